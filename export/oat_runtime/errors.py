@@ -1,0 +1,5 @@
+"""The error that a user can put right."""
+
+
+class OatError(ValueError):
+    """Bad input. The message names the cause and the fix, and the commands print it without a traceback."""
