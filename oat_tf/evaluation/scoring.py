@@ -1,0 +1,118 @@
+"""`evaluate`: every figure of a world model on one split of a data set."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm import tqdm
+
+from oat_runtime.errors import OatError
+from oat_tf.evaluation import report
+from oat_tf.evaluation.mask_scores import MaskScores
+from oat_tf.evaluation.pixel_scores import PixelScores, SlotScores
+from oat_tf.evaluation.rollout import Rollout, check_fit, roll_out
+from oat_tf.evaluation.verdict import diagnose
+from oat_tf.evaluation.windows import Episodes, mean_training_frame, partners, read, spread
+
+if TYPE_CHECKING:
+    from oat_runtime import WorldModel
+
+FORMAT_VERSION = 1
+EXAMPLES = 4
+SPLITS = ("train", "validation", "test", "all")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`figures` holds only what JSON can, with None for what is not defined; docs/evaluation.md lists its keys."""
+
+    figures: dict[str, Any]
+    examples: list[Rollout] = dataclasses.field(repr=False)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Empty if no check found a fault."""
+        return self.figures["warnings"]
+
+    def save(self, out: str | os.PathLike[str], title: str = "Evaluation") -> Path:
+        """Writes report.html, figures.json, unroll.png and unroll.gif into the folder, and returns the page's path."""
+        return report.write(self.figures, self.examples, Path(out), title)
+
+    def __str__(self) -> str:
+        return report.as_text(self.figures)
+
+
+def evaluate(
+    world: WorldModel,
+    dataset: Episodes,
+    *,
+    split: str = "test",
+    horizon: int = 15,
+    seen: int = 4,
+    windows: int = 100,
+    progress: bool = False,
+) -> Evaluation:
+    """Shows `world` the first `seen` frames of each window and scores the `horizon` steps that it then imagines.
+
+    Args:
+        world: an opened bundle, or `oat_export.live(model)`. It is reset.
+        dataset: from `oat_data.load`. True masks are used where it has them.
+        windows: the most to score. They are spread evenly over the split, the same ones in every run.
+        progress: whether to draw a progress bar on stderr.
+    """
+    for name, value in ("horizon", horizon), ("seen", seen), ("windows", windows):
+        if value < 1:
+            raise OatError(f"--{name} must be at least 1, not {value}")
+    if split not in SPLITS:
+        raise OatError(f"there is no split {split!r}; choose from {', '.join(SPLITS)}")
+    check_fit(world.spec, dataset.spec)
+    starts = spread(dataset, split, seen, horizon, windows)
+    # Reading twice keeps only the actions, and never the frames, of more than one episode in memory.
+    actions = [window.actions for window in read(dataset, split, starts, seen + horizon)]
+    count = len(actions)
+    others = [actions[partner] if count > 1 else None for partner in partners(count)]
+    shown = {(2 * index + 1) * count // (2 * EXAMPLES) for index in range(EXAMPLES)}
+
+    scorers = PixelScores(mean_training_frame(dataset)), SlotScores(), MaskScores()
+    examples = []
+    chosen = read(dataset, split, starts, seen + horizon)
+    for index, window in enumerate(tqdm(chosen, "evaluating", count, unit="window", disable=not progress)):
+        rollout = roll_out(world, window, seen, others[index])
+        for scorer in scorers:
+            scorer.add(rollout)
+        if index in shown:
+            examples.append(rollout)
+
+    figures: dict[str, Any] = {"version": FORMAT_VERSION, "split": split, "seen": seen, "horizon": horizon}
+    figures |= {"windows": count, "episodes": len(starts), "step_seconds": dataset.spec.step_seconds}
+    for scorer in scorers:
+        figures |= plain(scorer.figures())
+    return Evaluation(figures | {"warnings": _warnings(figures)}, examples)
+
+
+def plain(value: Any) -> Any:
+    """Nested dictionaries of NumPy values as Python's own, with None for NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def _warnings(figures: dict[str, Any]) -> list[str]:
+    errors = {name: source["error"] for name, source in figures["pixels"].items()}
+    return diagnose(
+        slots_in_use=figures["slots"]["in_use"],
+        switch_rate=figures["slots"]["switch_rate"],
+        objects_in_view=(figures["masks"] or {}).get("objects_in_view"),
+        error=errors["prediction"],
+        repeat_error=errors["last_frame"],
+        shuffled_error=errors.get("shuffled_actions"),
+        baseline_error=errors[figures["best_baseline"]],
+    )
