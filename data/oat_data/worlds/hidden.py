@@ -1,0 +1,119 @@
+"""A test of object permanence: the hand hides an object for a long time, and in every other trial pushes it."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from oat_data.episode import Episode
+from oat_data.worlds import policy, table
+from oat_data.worlds.camera import Size
+from oat_data.worlds.record import check_request
+from oat_data.worlds.tabletop import Tabletop
+from oat_runtime.errors import OatError
+
+HIDDEN_STEPS = 51
+PUSHED_PIXELS = 6.0
+
+_STILL_PIXELS = 1.0
+_SEEN_STEPS = 4  # in full view at each end of a trial
+_FULL_VIEW = 0.9  # of the pixels that the object would show with nothing in front of it
+_JUDGED_SIZE = (64, 64)
+_ATTEMPTS = 500
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class HiddenTrial:
+    """Attributes:
+    episode: the object is in full view in its first four and its last four frames.
+    object_id: the object's id in the masks.
+    hidden: the indices of the 51 or more consecutive frames in which it shows no pixel.
+    pushed: whether it moves, by 6 pixels or more, within those frames. If not, it moves by less than one.
+        These are pixels of a 64×64 frame.
+    positions: its true centre in every frame, x, y [T,2] in the episode's pixels.
+    """
+
+    episode: Episode
+    object_id: int
+    hidden: range
+    pushed: bool
+    positions: np.ndarray
+
+
+def hidden_trials(count: int, seed: int = 0, size: Size = (64, 64)) -> Iterator[HiddenTrial]:
+    """Trials on scenes that `simulate` never draws. The object is pushed in those with an odd index."""
+    check_request(count, seed, size)
+    world = Tabletop(size=size)
+    return (_trial(world, seed, index) for index in range(count))
+
+
+def _trial(world: Tabletop, seed: int, index: int) -> HiddenTrial:
+    """The script does not suit every layout, so this draws layouts until the true masks show that it worked."""
+    for attempt in range(_ATTEMPTS):
+        world.reset([seed, index, 3, attempt])
+        rng = np.random.default_rng([seed, index, 4, attempt])
+        trial = _attempt(world, rng, pushed=index % 2 == 1, name=f"hidden-seed{seed}-{index:06d}")
+        if trial is not None:
+            return trial
+    raise OatError(f"no object stayed hidden in {_ATTEMPTS} layouts at the size {world.size}; try 64x64")
+
+
+def _attempt(world: Tabletop, rng: np.random.Generator, pushed: bool, name: str) -> HiddenTrial | None:
+    target = int(rng.integers(len(table.OBJECT_IDS)))
+    object_id = table.OBJECT_IDS[target]
+    distance = rng.uniform(0.09, 0.16) if pushed else 0.0
+    if world.objects[target, 1] + distance > table.ZONE[1] or not _in_full_view(world, target):
+        return None
+
+    # Physics is cheap beside drawing, so the script runs blind and most failures are found from a few frames.
+    states, actions, centres = [world.get_state()], [], [world.positions(_JUDGED_SIZE)[target]]
+    for action in policy.actions(world, _script(world, rng, target, distance), rng):
+        world.advance(action)
+        states.append(world.get_state())
+        actions.append(action)
+        centres.append(world.positions(_JUDGED_SIZE)[target])
+    for state in states[:_SEEN_STEPS] + states[-_SEEN_STEPS:]:
+        world.set_state(state)
+        if not _in_full_view(world, target):
+            return None
+    for state in states[-HIDDEN_STEPS - 15 : -25 : 10]:
+        world.set_state(state)
+        if (world.render()[1] == object_id).any():
+            return None
+
+    views, positions = [], []
+    for state in states:
+        world.set_state(state)
+        views.append(world.render())
+        positions.append(world.positions()[target])
+    frames, masks = map(np.stack, zip(*views, strict=True))
+    hidden = _longest_run(~(masks == object_id).any(axis=(1, 2)))
+    if len(hidden) < HIDDEN_STEPS:
+        return None
+    moved = np.linalg.norm(np.array(centres[hidden.start : hidden.stop]) - centres[hidden.start], axis=1)
+    overall = np.linalg.norm(centres[-1] - centres[0])
+    if not (min(moved[-1], overall) >= PUSHED_PIXELS if pushed else max(moved.max(), overall) < _STILL_PIXELS):
+        return None
+    return HiddenTrial(Episode(frames, np.stack(actions), masks, name), object_id, hidden, pushed, np.stack(positions))
+
+
+def _script(world: Tabletop, rng: np.random.Generator, target: int, distance: float) -> policy.Move:
+    """The same moves as in the training episodes, with a longer wait."""
+    yield from policy.wait(_SEEN_STEPS - 1)
+    yield from policy.hide(world, target)
+    pushing = policy.push_hidden(world, target, distance, rng.uniform(0.005, 0.016)) if distance else ()
+    meanwhile = itertools.chain(policy.wait(rng.integers(3, 15)), pushing, policy.wait(2 * HIDDEN_STEPS))
+    yield from itertools.islice(meanwhile, HIDDEN_STEPS + rng.integers(1, 6))
+    yield from policy.withdraw(world, rng)
+    yield from policy.wait(_SEEN_STEPS)
+
+
+def _in_full_view(world: Tabletop, target: int) -> bool:
+    shown = np.count_nonzero(world.render()[1] == table.OBJECT_IDS[target])
+    return shown > 0 and shown >= _FULL_VIEW * np.count_nonzero(world.outline(target))
+
+
+def _longest_run(flags: np.ndarray) -> range:
+    starts, stops = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    return max(map(range, starts, stops), key=len, default=range(0))

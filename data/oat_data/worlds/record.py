@@ -1,0 +1,68 @@
+"""Episodes from a world's name and a seed."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from oat_data.episode import Episode
+from oat_data.worlds import policy, tabletop
+from oat_data.worlds.camera import Size
+from oat_data.worlds.tabletop import Control, Tabletop
+from oat_runtime.errors import OatError
+
+STEP_SECONDS = {"tabletop": tabletop.STEP_SECONDS}
+_LENGTHS = {"tabletop": 50}
+_SIDES = range(8, 1025)
+
+
+def simulate(
+    name: str,
+    episodes: int,
+    seed: int = 0,
+    size: Size = (64, 64),
+    *,
+    length: int | None = None,
+    control: Control = "tip",
+    camera_shift: float = 0.0,
+    light_change: float = 0.0,
+) -> Iterator[Episode]:
+    """Episodes with true masks, made as they are asked for. Each depends on the seed and its index alone.
+
+    Args:
+        name: "tabletop" or "room".
+        size: height and width of the frames.
+        length: frames in an episode; by default 50 on the tabletop and 21 in the room.
+        control, camera_shift, light_change: as for `Tabletop`. The last two change no motion and no name, so the
+            same episodes fall in the test split.
+    """
+    if name not in _LENGTHS:
+        raise OatError(f"there is no world {name!r}; choose from {', '.join(_LENGTHS)}")
+    check_request(episodes, seed, size)
+    length = _LENGTHS[name] if length is None else length
+    if length < 2:
+        raise OatError(f"an episode needs at least 2 frames, not {length}")
+    world = Tabletop(control, size, camera_shift, light_change)
+    return (_tabletop_episode(world, seed, index, length) for index in range(episodes))
+
+
+def check_request(count: int, seed: int, size: Size) -> None:
+    if count < 1:
+        raise OatError(f"ask for at least 1 episode, not {count}")
+    if seed < 0:
+        raise OatError(f"the seed must be 0 or more, not {seed}")
+    if len(size) != 2 or any(side not in _SIDES for side in size):
+        raise OatError(f"the size is a height and a width from {_SIDES[0]} to {_SIDES[-1]} pixels, not {size}")
+
+
+def _tabletop_episode(world: Tabletop, seed: int, index: int, length: int) -> Episode:
+    # NumPy pads a seed with zeros, so the last number keeps these scenes apart from those of `reset(seed)`.
+    world.reset([seed, index, 1])
+    rng = np.random.default_rng([seed, index, 2])
+    views, actions = [world.render()], []
+    for action in itertools.islice(policy.actions(world, policy.play(world, rng), rng), length - 1):
+        world.advance(action)
+        views.append(world.render())
+        actions.append(action)
+    frames, masks = map(np.stack, zip(*views, strict=True))
+    return Episode(frames, np.stack(actions), masks, f"tabletop-seed{seed}-{index:06d}")
