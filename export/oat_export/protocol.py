@@ -41,13 +41,13 @@ class Exportable(Protocol):
         """
 
     def merge(self, state: Tensor, detections: Tensor, assignment: Tensor) -> dict[str, Tensor]:
-        """Takes a 0/1 assignment [B,M,K-1]. Gives the "merged" state and "fresh" [B,M]: 1 where a new object came in."""
+        """Takes a 0/1 assignment [B,M,K-1]. Gives the "merged" state, and "fresh" [B,M]: 1 for a new object."""
 
     def step(self, state: Tensor, action: Tensor) -> Tensor:
         """The state after `action` [B,A], which is in the robot's own units."""
 
     def describe(self, state: Tensor) -> dict[str, Tensor]:
-        """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels (the first is at 0, 0)."""
+        """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels, counted from 0."""
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         """[B,1+M,F] to "pixels" [B,H,W,3] in 0..1 and "masks" [B,1+M,H,W], which sum to one over the rows."""

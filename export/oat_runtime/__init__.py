@@ -1,0 +1,19 @@
+"""Runs an exported OAT world model on a robot's host, with NumPy, SciPy, Pillow and ONNX Runtime alone."""
+
+from oat_runtime.actions import ActionRangeWarning
+from oat_runtime.errors import BundleError, OatError
+from oat_runtime.results import Future, Objects, Picture, State
+from oat_runtime.spec import Spec
+from oat_runtime.world import WorldModel
+
+__all__ = [
+    "ActionRangeWarning",
+    "BundleError",
+    "Future",
+    "OatError",
+    "Objects",
+    "Picture",
+    "Spec",
+    "State",
+    "WorldModel",
+]

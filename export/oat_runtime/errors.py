@@ -3,3 +3,7 @@
 
 class OatError(ValueError):
     """Bad input. The message names the cause and the fix, and the commands print it without a traceback."""
+
+
+class BundleError(OatError):
+    """A bundle that is missing, cut, altered or newer than this runtime."""

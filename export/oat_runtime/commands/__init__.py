@@ -1,0 +1,1 @@
+"""The subcommands of `oat-runtime`, each a function that returns a report."""

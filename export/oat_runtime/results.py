@@ -1,0 +1,78 @@
+"""What a `WorldModel` returns. Axes: M memory slots, F features, T steps, N candidates, A action width."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Slots:
+    """The fields that the present and the future share. A free slot has id -1, and its other fields mean nothing.
+
+    Attributes:
+        slots: float32 [...,M,F].
+        background: float32 [...,F].
+        centroids: float32 [...,M,2], as x, y in uncropped camera pixels.
+        visible: bool [...,M]. A hidden object keeps its slot and its id.
+        ids: int64 [...,M], never reused before `reset`.
+    """
+
+    slots: np.ndarray
+    background: np.ndarray
+    centroids: np.ndarray
+    visible: np.ndarray
+    ids: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Objects(Slots):
+    """The scene now. The arrays are read-only, because the stream's state shares them.
+
+    Attributes:
+        surprise: float32 [M], how far each object is from where it was predicted to be, in camera pixels. It is 0 for
+            an object that is new, or that this frame did not show.
+        labels: uint8 [H,W] at the model's size: 0 for the background, else the slot's index plus one. None after a
+            dropped frame.
+    """
+
+    surprise: np.ndarray
+    labels: np.ndarray | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Future(Slots):
+    """Imagined steps: every field has [T] or [N,T] in front. Step i follows `actions[i]`."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Picture:
+    """Decoded slots at the model's size: uint8 `frames` [...,H,W,3], and uint8 `labels` [...,H,W] as in `Objects`."""
+
+    frames: np.ndarray
+    labels: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class State:
+    """All that a stream remembers. It never changes, so holding on to one is taking a copy.
+
+    Attributes:
+        memory: float32 [1,1+M,S], opaque.
+        objects: what `observe` last returned.
+        action: float32 [A], the last action. None on the first frame.
+        next_id: the id that the next new object gets.
+        model: the fingerprint of the model that made it.
+    """
+
+    memory: np.ndarray
+    objects: Objects
+    action: np.ndarray | None
+    next_id: int
+    model: str
+
+    def __post_init__(self) -> None:
+        for array in (self.memory, self.action, *vars(self.objects).values()):
+            if array is not None:
+                array.flags.writeable = False

@@ -1,0 +1,110 @@
+"""A model whose answers are known: a red disc goes where the action says, and pushes the other discs.
+
+It has no training. It finds discs by colour, so the runtime and the planner can be tested against plain geometry.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from oat_runtime.spec import ActionStatistics, Geometry, Spec
+
+SIZE, RADIUS, MEMORY = 32, 2.0, 3
+COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "cyan": (0, 1, 1)}
+GRID = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1).astype(np.float32)
+# The camera has twice the model's resolution, and 16 more columns on each side.
+GEOMETRY = Geometry((64, 96), (0, 16, 64, 64), (SIZE, SIZE))
+JOINTS = np.array([[5, 0], [0, 5], [4, 3], [-3, 4], [2, -2], [1, 1]], np.float32)
+
+
+def statistics(low, high, std, change_std, change_limit, width, gripper=False):
+    columns = [((low + high) / 2, std, low, high, change_std, change_limit, ())] * width
+    return ActionStatistics(*zip(*columns + [(0.5, 0.5, 0.0, 1.0, 0.2, 1.0, (0.0, 1.0))] * gripper, strict=True))
+
+
+CONTROLS = {
+    "absolute": statistics(0.0, 31.0, 8.0, 1.2, 2.5, 2),
+    "relative": statistics(-2.5, 2.5, 1.2, 0.8, 2.5, 2),
+    # Six joints, and a gripper that has to be shut for the red disc to push.
+    "joints": statistics(-1.5, 1.5, 0.6, 0.08, 0.2, 6, gripper=True),
+}
+
+
+def draw(**discs):
+    """A frame of the model's size with discs at x, y, by colour."""
+    frame = np.zeros((SIZE, SIZE, 3), np.uint8)
+    for colour, centre in discs.items():
+        frame[np.linalg.norm(GRID - centre, axis=-1) <= RADIUS] = 255 * np.array(COLOURS[colour])
+    return frame
+
+
+def on_camera(frame):
+    return np.pad(frame.repeat(2, 0).repeat(2, 1), ((0, 0), (16, 16), (0, 0)), constant_values=200)
+
+
+class Toy:
+    """A slot is visibility, x, y and colour. The state is the slots."""
+
+    feature_weights = np.array([0, 1, 1, 0, 0, 0], np.float32)
+
+    def __init__(self, control="absolute"):
+        self.control = control
+        self.sizes = {"detections": 1 + len(COLOURS), "memory": MEMORY, "features": 6, "state": 6}
+        rule = "sum" if control == "relative" else "last"
+        self.spec = Spec(GEOMETRY, CONTROLS[control], (rule,) * len(CONTROLS[control].mean), 2, 0.1)
+        self.reach = tf.Variable(2 * RADIUS + 1)
+        path = np.array([(4 + t, 16) for t in range(10)], np.float32)
+        frames = np.stack([draw(red=red, green=(max(12, red[0] + 5), 16), blue=(24, 6)) for red in path])
+        self.sample = (frames, path[1:]) if control == "absolute" else None
+
+    def encode(self, frames):
+        colours = np.array(list(COLOURS.values()), np.float32)
+        pixels = tf.cast(frames, tf.float32)[:, None] / 255
+        masks = tf.cast(tf.reduce_sum(tf.abs(pixels - colours[:, None, None]), -1) < 0.5, tf.float32)
+        area = tf.reduce_sum(masks, (2, 3))[..., None]
+        centres = tf.reduce_sum(masks[..., None] * GRID, (2, 3)) / tf.maximum(area, 1)
+        present = tf.minimum(area, 1)
+        objects = tf.concat([present, centres, present * colours], -1)
+        background = tf.zeros_like(objects[:, :1]) + np.eye(6, dtype=np.float32)[0]
+        rest = 1 - tf.reduce_sum(masks, 1, keepdims=True)
+        return {"detections": tf.concat([background, objects], 1), "masks": tf.concat([rest, masks], 1)}
+
+    def align(self, state, detections):
+        """A detection prefers its own colour's slot, then a free one (the last first), then any other."""
+        free = 1 - tf.reduce_max(state[:, 1:, 3:], -1, keepdims=True)
+        scores = 4 * _same_colour(state[:, 1:, None], detections[:, None, 1:]) + free
+        scores += 0.1 * np.arange(MEMORY, dtype=np.float32)[:, None]
+        scores -= tf.reduce_logsumexp(scores, 1, keepdims=True)
+        return {"adjacency": tf.exp(scores), "scores": scores, "present": detections[:, 1:, 0]}
+
+    def merge(self, state, detections, assignment):
+        found, seen = assignment @ detections[:, 1:], tf.reduce_sum(assignment, -1)
+        hidden = state[:, 1:] * (1 - np.eye(6, dtype=np.float32)[0])
+        objects = found + (1 - seen[..., None]) * hidden
+        fresh = seen * (1 - _same_colour(found, state[:, 1:]))
+        return {"merged": tf.concat([detections[:, :1], objects], 1), "fresh": fresh}
+
+    def step(self, state, action):
+        red, place = state[..., 3:4], state[..., 1:3]
+        other = tf.reduce_max(state[..., 4:], -1, keepdims=True)
+        if self.control == "joints":
+            hand, other = 16 + tf.sin(action[:, :6]) @ JOINTS, other * action[:, None, 6:]
+        else:
+            hand = action + (tf.reduce_sum(red * place, 1) if self.control == "relative" else 0)
+        away = place - hand[:, None]
+        distance = tf.sqrt(tf.reduce_sum(away**2, -1, keepdims=True) + 1e-6)
+        pushed = away / distance * tf.maximum(self.reach - distance, 0)
+        return tf.concat([state[..., :1], place - red * away + other * pushed, state[..., 3:]], -1)
+
+    def describe(self, state):
+        return {"slots": state, "centroids": state[:, 1:, 1:3]}
+
+    def decode(self, slots):
+        offsets = GRID - slots[:, 1:, None, None, 1:3]
+        discs = tf.cast(tf.reduce_sum(offsets**2, -1) <= RADIUS**2 + 0.01, tf.float32) * slots[:, 1:, None, None, 0]
+        masks = tf.concat([1 - tf.reduce_max(discs, 1, keepdims=True), discs], 1)
+        masks /= tf.reduce_sum(masks, 1, keepdims=True)
+        return {"pixels": tf.reduce_sum(masks[..., None] * slots[:, :, None, None, 3:], 1), "masks": masks}
+
+
+def _same_colour(a, b):
+    return tf.cast(tf.reduce_sum(tf.abs(a[..., 3:] - b[..., 3:]), -1) < 0.5, tf.float32)
