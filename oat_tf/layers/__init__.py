@@ -1,0 +1,1 @@
+"""Keras layers: MONet, Memory AlignNet and the transition."""

@@ -1,0 +1,57 @@
+"""The background slot of the fast MONet."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from oat_tf.tensors import Size, Tensor, full_precision, pad_to_multiple
+
+_ENCODED_CELLS, _DECODED_CELLS = 16, 32  # along the longer side
+
+
+def _stretch(cells: int, pixels: int) -> np.ndarray:
+    """[pixels,cells]: linear interpolation as a matrix."""
+    place = np.linspace(0, cells - 1, pixels)[:, None]
+    return np.maximum(1 - np.abs(place - np.arange(cells)), 0).astype("float32")
+
+
+class Background(keras.layers.Layer):
+    """A learned plate, and a small VAE for how this frame's background differs from it.
+
+    With a fixed camera the plate does nearly everything and the code follows the light. With a moving one the plate is
+    a blur and the code does the work. Nothing tells the layer which of the two it has.
+    """
+
+    def __init__(self, size: Size, latent: int, width: int, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.size = size
+        self.pool = min(math.ceil(max(size) / _ENCODED_CELLS), *size)
+        self.cells = [math.ceil(count * min(1, _DECODED_CELLS / max(size))) for count in size]
+        self.plate = self.add_weight(shape=(*size, 3), initializer=keras.initializers.Constant(0.5), name="plate")
+        self.summary = layers.Dense(width, "relu")
+        self.posterior = layers.Dense(2 * latent)
+        self.hidden = layers.Dense(width, "relu")
+        self.gain = layers.Dense(3, kernel_initializer="zeros")
+        self.change = layers.Dense(self.cells[0] * self.cells[1] * 3, kernel_initializer="zeros", use_bias=False)
+        self.built = True
+
+    def encode(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """Frames [B,H,W,3] to the mean and the log deviation of the code, [B,F-1] each."""
+        change = pad_to_multiple(frames - ops.stop_gradient(self.plate), self.pool)
+        coarse = ops.average_pool(change, self.pool, self.pool)
+        summary = self.summary(ops.reshape(coarse, (-1, math.prod(coarse.shape[1:]))))
+        mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)
+        return mean, ops.tanh(log_sd) * 2 - 2
+
+    def decode(self, code: Tensor) -> Tensor:
+        """A code [B,F-1] to a picture [B,H,W,3]."""
+        (height, width), (rows, columns) = self.size, self.cells
+        hidden = self.hidden(code)
+        change = ops.reshape(0.1 * full_precision(self.change(hidden)), (-1, rows, columns * 3))
+        across = np.kron(_stretch(columns, width).T, np.eye(3, dtype="float32"))
+        change = ops.matmul(_stretch(rows, height), ops.matmul(change, across))
+        gain = ops.tile(1 + 0.3 * full_precision(self.gain(hidden)), (1, width))[:, None]
+        return ops.reshape(ops.reshape(self.plate, (1, height, width * 3)) * gain + change, (-1, height, width, 3))

@@ -1,0 +1,131 @@
+"""A MONet that learns in minutes on a CPU."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from oat_runtime.errors import OatError
+from oat_tf import losses
+from oat_tf.layers import geometry
+from oat_tf.layers.background import Background
+from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, drawn
+from oat_tf.layers.seeded_attention import Attended, SeededAttention
+from oat_tf.layers.sprites import SpriteDecoder
+from oat_tf.noise import Noise
+from oat_tf.settings import Settings
+from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, take_pixels
+
+_OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the background
+
+
+@keras.saving.register_keras_serializable("oat")
+class FastMONet(MONet):
+    """An object's latent is its geometry, computed from its mask, and then a short learned code."""
+
+    def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(size, settings, **kwargs)
+        latent, channels = self.settings.latent, self.settings.channels
+        if latent <= geometry.GEOMETRY:
+            raise OatError(f"latent is {latent}, but the fast MONet needs more than its {geometry.GEOMETRY} of geometry")
+        self.background = Background(self.size, latent, 8 * channels)
+        self.attention = SeededAttention(self.size, self.settings.slots, channels)
+        self.summary = layers.Dense(4 * channels, "relu")
+        self.posterior = layers.Dense(2 * (latent - geometry.GEOMETRY), kernel_initializer="zeros")
+        self.decoder = SpriteDecoder(16 * channels)
+
+    @property
+    def feature_weights(self) -> FeatureWeights:
+        def weights(centre: float, shape: float, area: float, colour: float, code: float) -> np.ndarray:
+            values = np.full(self.settings.latent, code, "float32")
+            values[: geometry.GEOMETRY] = shape
+            values[geometry.CENTRE], values[geometry.AREA], values[geometry.COLOUR] = centre, area, colour
+            return values
+
+        return FeatureWeights(
+            pose=weights(10, 1, 1, 1, 0.1),
+            background=np.full(self.settings.latent, 0.3, "float32"),
+            identity=weights(4, 0.2, 0.5, 2.5, 0.02),
+            goal=weights(1 / pixel_pitch(self.size), 2, 0, 0, 0),
+        )
+
+    def locate(self, latents: Tensor) -> Tensor:
+        return latents[..., geometry.CENTRE]
+
+    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
+        scene_mean, scene_log_sd = self.background.encode(frames)
+        backdrop = ops.stop_gradient(self.background.decode(scene_mean))
+        attended = self.attention.attend(frames, backdrop)
+        shape, detail = geometry.describe_masks(attended.masks[:, 1:], flatten_pixels(frames), self.size)
+        summary = self.summary(ops.concatenate([shape[..., geometry.CENTRE.stop :], detail, attended.looks], -1))
+        mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)
+        latents = ops.concatenate([scene_mean[:, None], ops.concatenate([shape, mean], -1)], 1)
+        terms = {}
+        if noise is not None:
+            code = mean + ops.exp(log_sd) * noise.normal(ops.shape(mean)[0], *mean.shape[1:])
+            near = ops.max_pool(ops.reshape(1 - attended.masks[:, 0], (-1, *self.size, 1)), 3, 1, "same")
+            near = flatten_pixels(near)[..., 0]
+            terms = self._background_terms(frames, scene_mean, scene_log_sd, 1 - near, noise)
+            terms["latent_kl"] += self.settings.latent_kl_weight * ops.sum(losses.latent_kl(mean, log_sd), 1)
+            terms |= self._pixel_terms(frames, backdrop, attended, ops.concatenate([shape, code], -1), near, noise)
+        return Percept(as_detections(latents, attended.masks), attended.masks, terms)
+
+    def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        log_masks, colours = self.decoder.draw(slots[:, 1:, 1:], drawn(slots[:, 1:]), grid(self.size).T[None])
+        backdrop = ops.swapaxes(flatten_pixels(self.background.decode(slots[:, 0, 1:])), 1, 2)
+        return log_masks, ops.concatenate([backdrop[:, None], colours], 1)
+
+    def background_terms(self, frames: Tensor, noise: Noise) -> dict[str, Tensor]:
+        """The loss of the background alone, with objects as outliers. Attention needs a fair background to start."""
+        return self._background_terms(frames, *self.background.encode(frames), 1.0, noise)
+
+    def _background_terms(
+        self, frames: Tensor, mean: Tensor, log_sd: Tensor, trusted: Tensor, noise: Noise
+    ) -> dict[str, Tensor]:
+        """The background learns from every pixel that is clear of objects, and so never learns to paint them."""
+        picture = self.background.decode(mean + ops.exp(log_sd) * noise.normal(ops.shape(mean)[0], mean.shape[1]))
+        error = ops.matmul(flatten_pixels(ops.square(frames - picture)), np.ones((3, 1), "float32"))[..., 0]
+        return {
+            "background": ops.sum(trusted * losses.robust_error(error, self.settings.background_sd, _OUTLIER), 1),
+            "latent_kl": self.settings.latent_kl_weight * losses.latent_kl(mean, log_sd),
+        }
+
+    def _pixel_terms(
+        self, frames: Tensor, backdrop: Tensor, attended: Attended, latents: Tensor, near: Tensor, noise: Noise
+    ) -> dict[str, Tensor]:
+        """Sums over all pixels, estimated from a sample that is drawn mostly near the foreground."""
+        settings = self.settings
+        missed = ops.sigmoid(attended.cues[..., 0])
+        index, weight = sample_pixels(near + 0.5 * missed + 0.01, settings.sampled_pixels, noise)
+        target, backdrop = (ops.swapaxes(take_pixels(flatten_pixels(x), index), 1, 2) for x in (frames, backdrop))
+        points = ops.swapaxes(ops.take(grid(self.size), index, axis=0), 1, 2)
+        log_decoded, colours = self.decoder.draw(latents, 1.0, points)
+        colours = ops.concatenate([backdrop[:, None], colours], 1)
+        log_masks = self.attention.log_masks_at(attended, index)
+        # The cost may merge slots but not fade them, or small objects would be given to the background.
+        shares = ops.softmax(log_masks[:, 1:], 1) * ops.stop_gradient(1 - ops.exp(log_masks[:, :1]))
+        per_pixel = {
+            "likelihood": losses.mixture_nll(target, log_masks, colours, self.likelihood_sd),
+            "mask_kl": settings.mask_kl_weight * losses.mask_kl(log_masks, log_decoded),
+            "composite": losses.composite_error(target, log_decoded, colours, settings.foreground_sd),
+        }
+        # A perfect pixel's likelihood is a large constant. Taking it out keeps sampling noise from swamping the log.
+        per_pixel["likelihood"] -= 3 * float(np.log(settings.background_sd * np.sqrt(2 * np.pi)))
+        terms = {name: ops.sum(weight * values, 1) for name, values in per_pixel.items()}
+        return terms | {"slot_cost": settings.slot_cost_weight * losses.slot_cost(ops.sum(weight[:, None] * shares, 2))}
+
+
+def sample_pixels(interest: Tensor, count: int, noise: Noise) -> tuple[Tensor, Tensor]:
+    """Draws `count` pixels in proportion to `interest` [B,P], one from each equal stratum.
+
+    Gives their indices [B,N] and the weights [B,N] under which a sum over them estimates the sum over all pixels.
+    """
+    pixels = interest.shape[1]
+    total = ops.cumsum(interest, 1)
+    marks = (np.arange(count, dtype="float32") + noise.uniform(ops.shape(interest)[0], count)) / count * total[:, -1:]
+    index = ops.zeros_like(marks, "int32")
+    for bit in reversed(range(pixels.bit_length())):  # a binary search, since keras.ops.searchsorted has no batch axis
+        further = ops.minimum(index + 2**bit, pixels - 1)
+        index = ops.where(take_pixels(total[..., None], ops.maximum(further - 1, 0))[..., 0] <= marks, further, index)
+    return index, total[:, -1:] / (count * take_pixels(interest[..., None], index)[..., 0])

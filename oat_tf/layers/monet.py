@@ -1,0 +1,87 @@
+"""What the rest of the model needs of a MONet."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from oat_tf.noise import Noise
+from oat_tf.settings import Settings
+from oat_tf.tensors import Size, Tensor
+
+MIN_AREA = 2.0
+"""A detection whose mask sums to fewer pixels than this is empty."""
+
+
+class FeatureWeights(NamedTuple):
+    """How much a unit of each latent feature counts, [F-1] each."""
+
+    pose: np.ndarray
+    """In the transition loss, for an object."""
+    background: np.ndarray
+    """In the transition loss, for the background."""
+    identity: np.ndarray
+    """In telling one object from another."""
+    goal: np.ndarray
+    """In a planner's cost, in about pixels."""
+
+
+class Percept(NamedTuple):
+    detections: Tensor
+    """[B,K,F]: visibility, then the latent. The background is first, and an empty detection is all zeros."""
+    masks: Tensor
+    """[B,K,P]: attention, summing to one over K."""
+    terms: dict[str, Tensor]
+    """The weighted loss terms by name, [B] each. Empty unless they were asked for."""
+
+
+class MONet(keras.layers.Layer):
+    """Turns a frame into slots, and slots into a picture. Subclass it to plug in a perception of your own."""
+
+    def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.size: Size = (size[0], size[1])
+        self.settings = Settings(**settings) if isinstance(settings, dict) else settings
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "size": self.size, "settings": dict(vars(self.settings))}
+
+    def build(self, input_shape: Any) -> None:
+        self.decode(self.perceive(keras.ops.zeros((1, *self.size, 3))).detections)
+
+    def call(self, frames: Tensor) -> Tensor:
+        return self.perceive(frames).detections
+
+    @property
+    def likelihood_sd(self) -> np.ndarray:
+        """[K]: σ_bg for the first slot and σ_fg for the others."""
+        return np.array([self.settings.background_sd] + [self.settings.foreground_sd] * (self.settings.slots - 1))
+
+    @property
+    def feature_weights(self) -> FeatureWeights:
+        raise NotImplementedError
+
+    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
+        """Takes frames [B,H,W,3] in 0..1. With `noise`, also computes the loss terms."""
+        raise NotImplementedError
+
+    def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        """Slots [B,R,F] to log masks [B,R,P] and colours [B,R,3,P]. A slot that is not visible is not drawn."""
+        raise NotImplementedError
+
+    def locate(self, latents: Tensor) -> Tensor:
+        """Objects' latents [...,F-1] to their centroids [...,2] in image coordinates."""
+        raise NotImplementedError
+
+
+def as_detections(latents: Tensor, masks: Tensor) -> Tensor:
+    """Puts visibility in front of latents [B,K,F-1] and blanks those whose masks [B,K,P] are empty."""
+    ops = keras.ops
+    present = ops.cast(ops.sum(masks[:, 1:], -1, keepdims=True) > MIN_AREA, "float32")
+    present = ops.concatenate([ops.ones_like(present[:, :1]), present], 1)
+    return ops.concatenate([present, present * latents], -1)
+
+
+def drawn(slots: Tensor) -> Tensor:
+    """[B,R,1]: 1 for a visible slot and 0 for a hidden one, with a steep ramp so that doubt does not make a ghost."""
+    return keras.ops.clip((slots[..., :1] - 0.45) * 10, 0, 1)

@@ -1,0 +1,149 @@
+"""The fast MONet's attention: one U-Net pass, then stick-breaking around seed pixels."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from oat_tf.tensors import (
+    Size,
+    Tensor,
+    flatten_pixels,
+    full_precision,
+    grid,
+    log_sigmoid,
+    pad_to_multiple,
+    take_pixels,
+)
+
+_EMBEDDING = 7  # colour 3, position 2, free 2
+_SHARPNESS = 6.0  # a seed's share of a pixel is sigmoid(_SHARPNESS * (1 - distance²))
+
+
+class LightUNet(keras.layers.Layer):
+    """Three levels, with little work at full resolution. [B,H,W,C] to [B,H,W,channels]."""
+
+    def __init__(self, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        conv = {"padding": "same", "activation": "relu"}
+        self.top = layers.Dense(channels)
+        self.down_half = layers.Conv2D(2 * channels, 4, 2, **conv)
+        self.down_quarter = layers.Conv2D(4 * channels, 3, 2, **conv)
+        self.bottom = layers.Conv2D(4 * channels, 3, **conv)
+        self.up_half = layers.Dense(4 * 2 * channels)
+        self.middle = layers.Conv2D(2 * channels, 3, **conv)
+        self.up_full = layers.Dense(4 * channels)
+
+    def build(self, input_shape: Any) -> None:
+        self.call(ops.zeros((1, *input_shape[1:])))
+
+    def call(self, images: Tensor) -> Tensor:
+        _, height, width, _ = images.shape
+        half = self.down_half(pad_to_multiple(images, 4))
+        quarter = self.bottom(self.down_quarter(half))
+        half = half + self.middle(ops.relu(half + _depth_to_space(self.up_half(quarter))))
+        return ops.relu(self.top(images) + _depth_to_space(self.up_full(half))[:, :height, :width])
+
+
+def _depth_to_space(images: Tensor) -> Tensor:
+    _, height, width, channels = images.shape
+    rows = ops.transpose(ops.reshape(images, (-1, width, 2, channels // 2)), (0, 2, 1, 3))
+    return ops.reshape(rows, (-1, 2 * height, 2 * width, channels // 4))
+
+
+class Attended(NamedTuple):
+    masks: Tensor
+    """[B,K,P], with no gradient."""
+    features: Tensor
+    """[B,P,C]: the U-Net's output."""
+    cues: Tensor
+    """[B,P,6]: what the foreground logit, colour and position are before the U-Net corrects them."""
+    looks: Tensor
+    """[B,K-1,C]: each object's mean features."""
+    seeds: Tensor
+    """[B,K-1,D]: its mean embedding."""
+    precisions: Tensor
+    """[B,K-1,D]: how closely a pixel must match it."""
+
+
+class SeededAttention(keras.layers.Layer):
+    """Each object in turn takes, of the foreground that is left, what resembles its seed. The background gets the rest.
+
+    Untrained, this groups by colour and nearness whatever differs from the background. The U-Net learns corrections to
+    both. `attend` covers every pixel with no gradient, and `log_masks_at` repeats the last step on the few pixels that
+    the loss reads, which makes the backward pass cheap.
+    """
+
+    def __init__(self, size: Size, slots: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.size, self.slots = size, slots
+        self.unet = LightUNet(channels)
+        self.corrections = layers.Dense(1 + _EMBEDDING, kernel_initializer=keras.initializers.RandomNormal(0, 0.02))
+        self.precision = layers.Dense(_EMBEDDING, kernel_initializer="zeros")
+        self.built = True
+
+    def attend(self, frames: Tensor, background: Tensor) -> Attended:
+        """Takes frames and their backgrounds, [B,H,W,3] each."""
+        change = frames - background
+        features = flatten_pixels(self.unet(ops.concatenate([2 * frames - 1, 3 * change], -1)))
+        contrast = ops.matmul(ops.abs(flatten_pixels(change)), np.ones((3, 1), "float32"))
+        position = ops.zeros_like(contrast) + 1.5 * grid(self.size)
+        cues = ops.concatenate([12 * ops.minimum(contrast, 0.8) - 4, 2.5 * flatten_pixels(frames) - 1.25, position], -1)
+        logit, embedding = (ops.stop_gradient(part) for part in self._fields(features, cues))
+        terms = _with_squares(embedding)
+        foreground = scope = ops.sigmoid(logit)
+        # A fixed, uneven factor breaks the ties that flat colours make, so that every runtime picks the same seed.
+        appeal = (contrast[:, None, :, 0] + 0.1) * (1 + 0.02 * (np.arange(logit.shape[-1]) * 0.618 % 1)).astype("float32")
+        masks, regions, precisions = [], [], []
+        for _ in range(self.slots - 1):
+            index = ops.argmax(scope * self._crowd(scope) * appeal, -1)
+            precision = ops.exp(2 * ops.tanh(full_precision(self.precision(take_pixels(features, index))) / 2))
+            fixed = ops.stop_gradient(precision)
+            seed = ops.take_along_axis(embedding, index[:, None], 2)[:, None, :, 0]
+            # One step of mean shift, since the seed pixel may lie at the object's edge.
+            near = scope * ops.sigmoid(_closeness(terms, seed, fixed))
+            regions.append(near / (ops.sum(near, -1, keepdims=True) + 1e-20))
+            seed = ops.matmul(regions[-1], ops.swapaxes(embedding, 1, 2))
+            masks.append(scope * ops.sigmoid(_closeness(terms, seed, fixed)))
+            scope = scope - masks[-1]
+            precisions.append(precision)
+        stacked = ops.concatenate([1 - foreground + scope, *masks], 1)
+        # The embedding is linear in the features, so this gives the same seeds again, now with their gradient.
+        region = ops.concatenate(regions, 1)
+        looks = ops.matmul(region, full_precision(features))
+        seeds = ops.swapaxes(self._fields(looks, ops.matmul(region, cues))[1], 1, 2)
+        return Attended(stacked, features, cues, looks, seeds, ops.concatenate(precisions, 1))
+
+    def log_masks_at(self, attended: Attended, index: Tensor) -> Tensor:
+        """The logarithm of `attended.masks` at the pixels `index` [B,N], as [B,K,N], with a gradient."""
+        logit, embedding = self._fields(take_pixels(attended.features, index), take_pixels(attended.cues, index))
+        closeness = _closeness(_with_squares(embedding), attended.seeds, attended.precisions)
+        passed = log_sigmoid(-closeness)
+        left = log_sigmoid(logit) + ops.cumsum(passed, 1)
+        background = ops.logaddexp(log_sigmoid(-logit), left[:, -1:])
+        return ops.concatenate([background, left + closeness], 1)  # log σ(c) = log σ(-c) + c
+
+    def _fields(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
+        """The foreground logit [B,1,N] and the embedding [B,D,N]."""
+        gain = np.array([2] + [1] * _EMBEDDING, "float32")[:, None]
+        fields = gain * ops.swapaxes(full_precision(self.corrections(features)), 1, 2)
+        fields += ops.pad(ops.swapaxes(cues, 1, 2), ((0, 0), (0, 2), (0, 0)))
+        return fields[:, :1], fields[:, 1:]
+
+    def _crowd(self, scope: Tensor) -> Tensor:
+        """The mean of [B,1,P] over each pixel's neighbours: high inside a blob, low on a fringe."""
+        down, across = (np.abs(np.subtract.outer(*[np.arange(count)] * 2)) <= 1 for count in self.size)
+        image = ops.reshape(scope, (-1, *self.size))
+        blurred = ops.matmul(down.astype("float32") / 9, ops.matmul(image, across.astype("float32")))
+        return ops.reshape(blurred, (-1, 1, scope.shape[-1]))
+
+
+def _with_squares(embedding: Tensor) -> Tensor:
+    return ops.concatenate([embedding, ops.square(embedding)], 1)
+
+
+def _closeness(terms: Tensor, seeds: Tensor, precisions: Tensor) -> Tensor:
+    """Logits [B,K,N] of each seed's share of each pixel. The squared distance is expanded into one matrix product."""
+    weights = _SHARPNESS * ops.concatenate([2 * precisions * seeds, -precisions], -1)
+    return ops.matmul(weights, terms) + _SHARPNESS * (1 - ops.sum(precisions * ops.square(seeds), -1, keepdims=True))

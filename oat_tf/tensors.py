@@ -1,0 +1,64 @@
+"""Small tensor helpers that several layers share.
+
+Axes, here and throughout: B batch, T time, H×W the frame, P all its pixels, N some of them, K detections, M memory
+slots, R = 1+M rows with the background first, F features, A action width.
+"""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+Tensor = Any
+Size = tuple[int, int]
+
+
+def pixel_pitch(size: Size) -> float:
+    """A pixel's side in image coordinates, which run from -1 to 1 along the longer side of the frame."""
+    return 2 / max(size)
+
+
+def axes(size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Image coordinates of the columns [W] and of the rows [H]."""
+    y, x = (((np.arange(count) - (count - 1) / 2) * pixel_pitch(size)).astype("float32") for count in size)
+    return x, y
+
+
+def grid(size: Size) -> np.ndarray:
+    """[P,2]: x, y of each pixel."""
+    return np.stack(np.meshgrid(*axes(size)), -1).reshape(-1, 2)
+
+
+def flatten_pixels(images: Tensor) -> Tensor:
+    """[B,H,W,C] to [B,P,C]."""
+    _, height, width, channels = images.shape
+    return ops.reshape(images, (-1, height * width, channels))
+
+
+def take_pixels(values: Tensor, index: Tensor) -> Tensor:
+    """Rows `index` [B,N] of `values` [B,P,C], as [B,N,C]."""
+    _, count, channels = values.shape
+    first = ops.arange(ops.shape(index)[0], dtype="int32")[:, None] * count
+    return ops.take(ops.reshape(values, (-1, channels)), ops.cast(index, "int32") + first, axis=0)
+
+
+def upsample(images: Tensor, factor: int) -> Tensor:
+    """Repeats each pixel of [B,H,W,C]. XLA has no gradient for a nearest-neighbour resize."""
+    _, height, width, channels = images.shape
+    wide = ops.reshape(ops.concatenate([images] * factor, -1), (-1, height, width * factor * channels))
+    return ops.reshape(ops.concatenate([wide] * factor, -1), (-1, height * factor, width * factor, channels))
+
+
+def pad_to_multiple(images: Tensor, multiple: int) -> Tensor:
+    """Adds zeros below and to the right of [B,H,W,C]."""
+    rows, columns = (-count % multiple for count in images.shape[1:3])
+    return ops.pad(images, ((0, 0), (0, rows), (0, columns), (0, 0))) if rows or columns else images
+
+
+def log_sigmoid(x: Tensor) -> Tensor:
+    return -ops.softplus(-x)
+
+
+def full_precision(x: Tensor) -> Tensor:
+    """Under a mixed policy only convolutions and dense layers run in 16 bits; logarithms and losses never do."""
+    return ops.cast(x, "float32")
