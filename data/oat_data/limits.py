@@ -1,0 +1,34 @@
+"""What conversion refuses, however much time and memory there is. Each limit lies well above real use."""
+
+from oat_runtime.errors import OatError
+
+CAMERA_SIDE = 8192
+MODEL_SIDE = 1024
+EPISODE_FRAMES = 200_000
+ACTION_WIDTH = 1024
+EPISODE_BYTES = 1 << 30  # an episode is one record, and a record cannot exceed 2 GB
+
+
+def check_camera(height: int, width: int) -> None:
+    if max(height, width) > CAMERA_SIDE:
+        raise OatError(f"its frames are {height}x{width}, past the limit of {CAMERA_SIDE} pixels a side")
+
+
+def check_length(steps: int) -> None:
+    if steps > EPISODE_FRAMES:
+        raise OatError(f"it has {steps} steps, past the limit of {EPISODE_FRAMES}; cut it into shorter episodes")
+
+
+def check_action_width(width: int) -> None:
+    if width > ACTION_WIDTH:
+        raise OatError(
+            f"its actions have {width} values, past the limit of {ACTION_WIDTH}; choose others with --action"
+        )
+
+
+def check_record(frames: int, size: tuple[int, int]) -> None:
+    if frames * size[0] * size[1] * 3 > EPISODE_BYTES:
+        raise OatError(
+            f"{frames} frames of {size[0]}x{size[1]} pass the limit of {EPISODE_BYTES >> 30} GiB an episode; "
+            "lower --size or raise --stride"
+        )

@@ -1,0 +1,49 @@
+"""Finding, ordering and naming the files of a source."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
+_ZARR_MARKS = {".zgroup", "zarr.json"}
+
+
+def natural(text: object) -> list[tuple[str, int]]:
+    """A sort key under which `frame_2` comes before `frame_10`."""
+    return [(word, int(number or -1)) for word, number in re.findall(r"([^0-9]*)([0-9]*)", str(text).lower())]
+
+
+def visible_files(root: Path, whole_stores: bool = False) -> list[Path]:
+    """The files under `root` in natural order, without those that systems and editors leave behind.
+
+    With `whole_stores`, a Zarr folder counts as one file.
+    """
+    if not root.is_dir():
+        return [root]
+    found, visited = [], set()
+    for folder, folders, names in os.walk(root, onerror=_stop, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+        elif whole_stores and _ZARR_MARKS & set(names):
+            found.append(Path(folder))
+            folders.clear()
+        else:
+            folders[:] = sorted(filter(_is_visible, folders))
+            found += [Path(folder, name) for name in sorted(filter(_is_visible, names))]
+        visited.add(real)
+    return sorted(found, key=lambda path: [natural(part) for part in path.parts])
+
+
+def episode_name(root: Path, path: Path) -> str:
+    """The path within the source, spelled the same on every system."""
+    name = path.name if path == root else path.relative_to(root).as_posix()
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _LITTER
+
+
+def _stop(error: OSError) -> None:
+    raise error

@@ -1,0 +1,74 @@
+"""TFRecord framing: a length, its checksum, the bytes, their checksum.
+
+TensorFlow has this too, but its reader cannot seek to a record, and importing it takes longer than converting a
+small recording does.
+"""
+
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from io import BufferedIOBase
+from typing import Any
+
+import google_crc32c
+
+from oat_runtime.errors import OatError
+
+_HEADER = struct.Struct("<Q4s")
+_FOOTER_BYTES = 4
+
+
+def write(file: BufferedIOBase, records: Iterable[bytes]) -> None:
+    for record in records:
+        file.write(_HEADER.pack(len(record), _checksum(struct.pack("<Q", len(record)))))
+        file.write(record)
+        file.write(_checksum(record))
+
+
+def read(file: BufferedIOBase) -> Iterator[bytes]:
+    """The records from the file's current position on."""
+    while (length := _length(file)) is not None:
+        record = file.read(length)
+        if file.read(_FOOTER_BYTES) != _checksum(record):
+            raise OatError(f"{file_name(file)} is cut short or damaged: a record fails its checksum")
+        yield record
+
+
+def offsets(file: BufferedIOBase) -> Iterator[int]:
+    """Where each record starts. A damaged header is the last, so that reading there reports the damage."""
+    while True:
+        start = file.tell()
+        try:
+            length = _length(file)
+        except OatError:
+            yield start
+            return
+        if length is None:
+            return
+        yield start
+        file.seek(length + _FOOTER_BYTES, os.SEEK_CUR)
+
+
+def features(record: bytes) -> Any:
+    """The map of features of a serialised `tf.train.Example`."""
+    from tensorflow_datasets.proto import tf_example_pb2
+
+    return tf_example_pb2.Example.FromString(record).features.feature
+
+
+def file_name(file: BufferedIOBase) -> str:
+    return os.path.basename(getattr(file, "name", "the file"))
+
+
+def _length(file: BufferedIOBase) -> int | None:
+    header = file.read(_HEADER.size)
+    if not header:
+        return None
+    if len(header) < _HEADER.size or header[8:] != _checksum(header[:8]):
+        raise OatError(f"{file_name(file)} is cut short, damaged or not a TFRecord file")
+    return int(_HEADER.unpack(header)[0])
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
