@@ -4,7 +4,15 @@ import dataclasses
 
 import numpy as np
 
+from oat_runtime.errors import OatError
+
 Size = tuple[int, int]  # height, width
+_SIDES = range(8, 1025)
+
+
+def check_size(size: Size) -> None:
+    if len(size) != 2 or any(side not in _SIDES for side in size):
+        raise OatError(f"the size is a height and a width from {_SIDES[0]} to {_SIDES[-1]} pixels, not {size}")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -25,13 +25,15 @@ _ATTEMPTS = 500
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class HiddenTrial:
-    """Attributes:
-    episode: the object is in full view in its first four and its last four frames.
-    object_id: the object's id in the masks.
-    hidden: the indices of the 51 or more consecutive frames in which it shows no pixel.
-    pushed: whether it moves, by 6 pixels or more, within those frames. If not, it moves by less than one.
-        These are pixels of a 64×64 frame.
-    positions: its true centre in every frame, x, y [T,2] in the episode's pixels.
+    """One long occlusion, checked against the true masks.
+
+    Attributes:
+        episode: the object is in full view in its first four and its last four frames.
+        object_id: the object's id in the masks.
+        hidden: the indices of the 51 or more consecutive frames in which it shows no pixel.
+        pushed: whether it moves, by 6 pixels or more, within those frames. If not, it moves by less than one.
+            These are pixels of a 64×64 frame.
+        positions: its true centre in every frame, x, y [T,2] in the episode's pixels.
     """
 
     episode: Episode
@@ -88,7 +90,7 @@ def _attempt(world: Tabletop, rng: np.random.Generator, pushed: bool, name: str)
         views.append(world.render())
         positions.append(world.positions()[target])
     frames, masks = map(np.stack, zip(*views, strict=True))
-    hidden = _longest_run(~(masks == object_id).any(axis=(1, 2)))
+    hidden = max(runs(~(masks == object_id).any(axis=(1, 2))), key=len, default=range(0))
     if len(hidden) < HIDDEN_STEPS:
         return None
     moved = np.linalg.norm(np.array(centres[hidden.start : hidden.stop]) - centres[hidden.start], axis=1)
@@ -114,6 +116,7 @@ def _in_full_view(world: Tabletop, target: int) -> bool:
     return shown > 0 and shown >= _FULL_VIEW * np.count_nonzero(world.outline(target))
 
 
-def _longest_run(flags: np.ndarray) -> range:
+def runs(flags: np.ndarray) -> list[range]:
+    """The stretches in which flags [T] are true."""
     starts, stops = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
-    return max(map(range, starts, stops), key=len, default=range(0))
+    return list(map(range, starts, stops))

@@ -14,7 +14,7 @@ COLOURS = {
     "purple": (0.54, 0.22, 0.78),
     "pink": (0.96, 0.38, 0.68),
     "lime": (0.60, 0.88, 0.20),
-    "white": (0.95, 0.95, 0.95),
+    "brown": (0.42, 0.24, 0.12),
 }
 _WOOD = np.array([0.82, 0.71, 0.56])
 _STONE = np.array([0.74, 0.74, 0.74])
@@ -23,12 +23,14 @@ _TEXELS = 256
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Look:
-    """Attributes:
-    towards_light: [3], a unit vector.
-    light: [3], its strength in each channel.
-    ground: [3], the ground's mean colour.
-    pattern: [N,N], the relative change of that colour. It tiles the ground.
-    period: the side of one tile in metres.
+    """The light and the ground of one episode.
+
+    Attributes:
+        towards_light: [3], a unit vector.
+        light: [3], its strength in each channel.
+        ground: [3], the ground's mean colour.
+        pattern: [N,N], the relative change of that colour. It tiles the ground.
+        period: the side of one tile in metres.
     """
 
     towards_light: np.ndarray

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from oat_data.episode import Episode
-from oat_data.worlds import policy, tabletop
-from oat_data.worlds.camera import Size
+from oat_data.worlds import policy, room, tabletop
+from oat_data.worlds.camera import Size, check_size
 from oat_data.worlds.tabletop import Control, Tabletop
 from oat_runtime.errors import OatError
 
-STEP_SECONDS = {"tabletop": tabletop.STEP_SECONDS}
-_LENGTHS = {"tabletop": 50}
-_SIDES = range(8, 1025)
+STEP_SECONDS = {"tabletop": tabletop.STEP_SECONDS, "room": room.STEP_SECONDS}
+_LENGTHS = {"tabletop": 50, "room": 21}
 
 
 def simulate(
@@ -27,7 +26,7 @@ def simulate(
     camera_shift: float = 0.0,
     light_change: float = 0.0,
 ) -> Iterator[Episode]:
-    """Episodes with true masks, made as they are asked for. Each depends on the seed and its index alone.
+    """Episodes with true masks, made as they are asked for. Asking for more leaves the first ones as they were.
 
     Args:
         name: "tabletop" or "room".
@@ -42,6 +41,10 @@ def simulate(
     length = _LENGTHS[name] if length is None else length
     if length < 2:
         raise OatError(f"an episode needs at least 2 frames, not {length}")
+    if name == "room":
+        if control != "tip" or camera_shift or light_change:
+            raise OatError("the control, the camera shift and the light change belong to the tabletop, not the room")
+        return (_room_episode(size, seed, index, length) for index in range(episodes))
     world = Tabletop(control, size, camera_shift, light_change)
     return (_tabletop_episode(world, seed, index, length) for index in range(episodes))
 
@@ -51,18 +54,31 @@ def check_request(count: int, seed: int, size: Size) -> None:
         raise OatError(f"ask for at least 1 episode, not {count}")
     if seed < 0:
         raise OatError(f"the seed must be 0 or more, not {seed}")
-    if len(size) != 2 or any(side not in _SIDES for side in size):
-        raise OatError(f"the size is a height and a width from {_SIDES[0]} to {_SIDES[-1]} pixels, not {size}")
+    check_size(size)
 
 
-def _tabletop_episode(world: Tabletop, seed: int, index: int, length: int) -> Episode:
+def operate(world: Tabletop, seed: int, index: int) -> Iterator[np.ndarray]:
+    """Resets the tabletop to an episode's start, and gives the policy's endless actions [A] for the caller to take."""
     # NumPy pads a seed with zeros, so the last number keeps these scenes apart from those of `reset(seed)`.
     world.reset([seed, index, 1])
     rng = np.random.default_rng([seed, index, 2])
+    return policy.actions(world, policy.play(world, rng), rng)
+
+
+def _tabletop_episode(world: Tabletop, seed: int, index: int, length: int) -> Episode:
+    script = operate(world, seed, index)
     views, actions = [world.render()], []
-    for action in itertools.islice(policy.actions(world, policy.play(world, rng), rng), length - 1):
+    for action in itertools.islice(script, length - 1):
         world.advance(action)
         views.append(world.render())
         actions.append(action)
     frames, masks = map(np.stack, zip(*views, strict=True))
     return Episode(frames, np.stack(actions), masks, f"tabletop-seed{seed}-{index:06d}")
+
+
+def _room_episode(size: Size, seed: int, index: int, length: int) -> Episode:
+    poses, actions = room.random_walk(np.random.default_rng([seed, index, 5]), length - 1)
+    rng = np.random.default_rng([seed, index, 6])
+    scene, data = room.build(rng, *room.random_furnishings(rng, poses[:, :2]))
+    frames, masks = map(np.stack, zip(*(scene.render(data, room.eye(pose), size) for pose in poses), strict=True))
+    return Episode(frames, actions, masks, f"room-seed{seed}-{index:06d}")

@@ -6,7 +6,7 @@ import dataclasses
 import mujoco
 import numpy as np
 
-from oat_data.worlds.camera import Camera, Size
+from oat_data.worlds.camera import Camera, Size, check_size
 from oat_data.worlds.look import Look
 
 _GROUND = 0  # the first geom of every model
@@ -74,6 +74,7 @@ class Scene:
 
 def _pixels(size: Size) -> np.ndarray:
     """Every pixel's x, y [H·W,2], row by row."""
+    check_size(size)
     return np.indices(size)[::-1].reshape(2, -1).T
 
 

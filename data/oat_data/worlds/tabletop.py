@@ -97,7 +97,8 @@ class Tabletop:
 
     def outline(self, index: int, size: Size | None = None) -> np.ndarray:
         """The pixels, bool [H,W], that object 0, 1 or 2 would show with nothing in front of it."""
-        return self._scene.outline(self._data, self.camera, size or self.size, _object_id(index))
+        _check_index(index)
+        return self._scene.outline(self._data, self.camera, size or self.size, table.OBJECT_IDS[index])
 
     @property
     def rest_action(self) -> np.ndarray:
@@ -124,12 +125,15 @@ class Tabletop:
 
     def to_table(self, pixel: ArrayLike, size: Size | None = None) -> np.ndarray:
         """The x, y [2] in metres of an object whose centre shows at this pixel [2]."""
-        ray = self.camera.rays(np.reshape(pixel, (1, 2)), size or self.size)[0]
+        point = np.asarray(pixel, np.float64)
+        if point.shape != (2,) or not np.isfinite(point).all():
+            raise OatError(f"a pixel is two finite numbers, x and y, not {point.tolist()}")
+        ray = self.camera.rays(point[None], size or self.size)[0]
         return (self.camera.position + ray * (table.OBJECT_HEIGHT / 2 - self.camera.position[2]) / ray[2])[:2]
 
     def place(self, index: int, pixel: ArrayLike, size: Size | None = None) -> None:
         """Puts object 0, 1 or 2 at a pixel [2], whatever is there. On a `copy`, this makes a goal frame."""
-        _object_id(index)
+        _check_index(index)
         self._poses[index, :2] = self.to_table(pixel, size)
         self._data.qvel[6:].reshape(-1, 6)[index] = 0
         mujoco.mj_kinematics(self._scene.model, self._data)
@@ -160,7 +164,6 @@ class Tabletop:
         return self._data.qpos[6:].reshape(-1, 7)
 
 
-def _object_id(index: int) -> int:
+def _check_index(index: int) -> None:
     if index not in range(len(table.OBJECT_IDS)):
         raise OatError(f"there is no object {index}; the indices are 0, 1 and 2 (a mask's id minus two)")
-    return table.OBJECT_IDS[index]

@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import oat_data
+from oat_cli.main import main
+from oat_data.worlds import Tabletop, record, simulate
+from oat_runtime.errors import OatError
+
+WORLDS = pytest.mark.parametrize("name", ["tabletop", "room"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "length", "width"),
+    [("tabletop", {}, 50, 2), ("tabletop", {"control": "joints", "length": 9}, 9, 6), ("room", {}, 21, 2)],
+)
+def test_an_episode_has_the_documented_form(name, options, length, width):
+    (episode,) = simulate(name, 1, seed=3, size=(24, 32), **options)
+    assert (episode.frames.shape, episode.frames.dtype) == ((length, 24, 32, 3), np.uint8)
+    assert (episode.masks.shape, episode.masks.dtype) == ((length, 24, 32), np.uint8)
+    assert (episode.actions.shape, episode.actions.dtype) == ((length - 1, width), np.float32)
+    assert episode.name == f"{name}-seed3-000000"
+
+
+@WORLDS
+def test_an_episode_depends_on_its_seed_and_index_but_not_on_the_count(name):
+    two, three = (list(simulate(name, count, seed=0, length=5)) for count in (2, 3))
+    (other,) = simulate(name, 1, seed=1, length=5)
+    for field in ("frames", "actions", "masks"):
+        np.testing.assert_array_equal(getattr(two[1], field), getattr(three[1], field))
+    assert len({episode.frames[0].tobytes() for episode in [*three, other]}) == 4
+
+
+def test_each_recorded_action_leads_to_the_next_frame():
+    (episode,) = simulate("tabletop", 1, length=20)
+    world = Tabletop()
+    record.operate(world, seed=0, index=0)
+    np.testing.assert_array_equal([world.step(action) for action in episode.actions], episode.frames[1:])
+
+
+def test_a_changed_camera_and_light_keep_the_motion_and_the_name():
+    (plain,) = simulate("tabletop", 1, length=20)
+    (changed,) = simulate("tabletop", 1, length=20, camera_shift=0.02, light_change=0.2)
+    np.testing.assert_array_equal(plain.actions, changed.actions)
+    assert plain.name == changed.name
+    assert not np.array_equal(plain.masks, changed.masks)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name": "kitchen"}, "choose from tabletop, room"),
+        ({"episodes": 0}, "at least 1 episode"),
+        ({"seed": -1}, "seed"),
+        ({"size": (64, 5000)}, "from 8 to 1024"),
+        ({"length": 1}, "at least 2 frames"),
+        ({"control": "torque"}, "tip or joints"),
+        ({"camera_shift": 2}, "2% is 0.02"),
+        ({"light_change": 20}, "20% is 0.2"),
+        ({"name": "room", "light_change": 0.2}, "belong to the tabletop"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_episode_is_asked_for(options, cause):
+    with pytest.raises(OatError, match=cause):
+        simulate(**{"name": "tabletop", "episodes": 1, **options})
+
+
+def test_simulating_does_not_import_tensorflow():
+    code = "import sys, oat_data.worlds as w; next(w.simulate('room', 1)); sys.exit('tensorflow' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@WORLDS
+def test_the_command_writes_the_simulated_episodes(name, tmp_path):
+    out = tmp_path / "set"
+    assert main(["simulate", name, "--episodes", "3", "--seed", "4", "--size", "24x32", "--out", str(out)]) == 0
+    dataset = oat_data.load(out)
+    assert dataset.spec.step_seconds == record.STEP_SECONDS[name]
+    for stored, made in zip(dataset.episodes("all"), simulate(name, 3, 4, (24, 32)), strict=True):
+        for field in ("frames", "actions", "masks"):
+            np.testing.assert_array_equal(getattr(stored, field), getattr(made, field))
+
+
+def test_the_command_explains_a_bad_size(tmp_path, capsys):
+    assert main(["simulate", "room", "--size", "big", "--out", str(tmp_path / "set")]) == 1
+    assert "64x64" in capsys.readouterr().err
+    assert not (tmp_path / "set").exists()
