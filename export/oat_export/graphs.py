@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from oat_export.protocol import Exportable, Tensor
@@ -26,7 +27,10 @@ class Graphs:
             "encode": [tf.TensorSpec((None, *model.spec.size, 3), tf.uint8, name="frames")],
             "align": [state, detections],
             "merge": [state, detections, assignment],
-            "unroll": [state, tf.TensorSpec((None, None, action_width), name="actions")],
+            "unroll": [
+                tf.TensorSpec((None, None, sizes["state"]), name="state"),
+                tf.TensorSpec((None, None, action_width), name="actions"),
+            ],
             "decode": [tf.TensorSpec((None, 1 + sizes["memory"], sizes["features"]), name="slots")],
         }
         self.functions = {
@@ -35,7 +39,13 @@ class Graphs:
         }
 
     def encode(self, frames: Tensor) -> dict[str, Tensor]:
-        return _outputs(self.model.encode(frames), "detections", "masks")
+        """Besides the model's own outputs, each detection's mean colour, by which a goal's objects are known."""
+        encoded = _outputs(self.model.encode(frames), "detections", "masks")
+        pixels = int(np.prod(self.model.spec.size))
+        # Squared, so that a small object is not washed out by the faint rest of its mask.
+        weights = tf.square(tf.reshape(encoded["masks"], (-1, self.model.sizes["detections"], pixels)))
+        total = weights @ tf.reshape(tf.cast(frames, tf.float32), (-1, pixels, 3))
+        return encoded | {"colours": total / (255 * (tf.reduce_sum(weights, -1, keepdims=True) + 0.1))}
 
     def align(self, state: Tensor, detections: Tensor) -> dict[str, Tensor]:
         return _outputs(self.model.align(state, detections), "adjacency", "scores", "present")
@@ -45,7 +55,7 @@ class Graphs:
         return _outputs(merged | self.model.describe(merged["merged"]), "merged", "fresh", "slots", "centroids")
 
     def unroll(self, state: Tensor, actions: Tensor) -> dict[str, Tensor]:
-        """One loop, whatever the batch and the horizon."""
+        """One loop, whatever the batch, the horizon and the number of rows."""
         horizon = tf.shape(actions)[1]
 
         def body(t: Tensor, before: Tensor, slots: Any, centroids: Any) -> tuple[Tensor, Tensor, Any, Any]:
@@ -74,7 +84,16 @@ class Graphs:
         for variable in self.variables():
             digest.update(variable.numpy().tobytes())
         sizes = {name: int(size) for name, size in self.model.sizes.items()}
-        return Description(self.model.spec, sizes, tuple(map(float, self.model.feature_weights)), digest.hexdigest())
+        weights = tuple(map(float, self.model.feature_weights))
+        return Description(self.model.spec, sizes, weights, self._skips_free_slots(), digest.hexdigest())
+
+    def _skips_free_slots(self) -> bool:
+        """Whether a free slot stays free and leaves the others alone. A user's own core need not see to that."""
+        occupied = np.random.default_rng(0).uniform(0.5, 1, (1, 3, self.model.sizes["state"])).astype(np.float32)
+        actions = np.array([[self.model.spec.actions.mean] * 2], np.float32)
+        alone = self.functions["unroll"](occupied, actions)["final"].numpy()
+        among_free = self.functions["unroll"](np.insert(occupied, 1, 0, axis=1), actions)["final"].numpy()
+        return np.allclose(among_free, np.insert(alone, 1, 0, axis=1), rtol=1e-5, atol=1e-5)
 
 
 def live(model: Exportable, *, bgr: bool = False) -> WorldModel:

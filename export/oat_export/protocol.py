@@ -44,7 +44,10 @@ class Exportable(Protocol):
         """Takes a 0/1 assignment [B,M,K-1]. Gives the "merged" state, and "fresh" [B,M]: 1 for a new object."""
 
     def step(self, state: Tensor, action: Tensor) -> Tensor:
-        """The state after `action` [B,A], which is in the robot's own units."""
+        """The state after `action` [B,A], which is in the robot's own units.
+
+        This and `describe` must take any number of rows, because the runtime unrolls only the occupied ones.
+        """
 
     def describe(self, state: Tensor) -> dict[str, Tensor]:
         """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels, counted from 0."""

@@ -2,7 +2,7 @@
 
 from oat_runtime.actions import ActionRangeWarning
 from oat_runtime.errors import BundleError, OatError
-from oat_runtime.results import Future, Objects, Picture, State
+from oat_runtime.results import Future, Objects, Picture, Plan, State
 from oat_runtime.spec import Spec
 from oat_runtime.world import WorldModel
 
@@ -13,6 +13,7 @@ __all__ = [
     "OatError",
     "Objects",
     "Picture",
+    "Plan",
     "Spec",
     "State",
     "WorldModel",

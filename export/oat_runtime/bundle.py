@@ -27,12 +27,14 @@ class Description:
     Attributes:
         sizes: "detections", "memory", "features" and "state".
         feature_weights: [F]; sum(weights * |a - b|) is how far apart two slots' poses are, in about model pixels.
+        skips_free_slots: whether an unroll gives the same result with the free slots left out.
         fingerprint: changes with the weights.
     """
 
     spec: Spec
     sizes: dict[str, int]
     feature_weights: tuple[float, ...]
+    skips_free_slots: bool
     fingerprint: str
 
 
@@ -78,9 +80,9 @@ def open_bundle(folder: Path, graphs: str) -> Description:
     for name, expected in manifest["files"].items():
         if not name.startswith(tuple(left_out)):
             _check_file(folder / name, expected["bytes"], expected["sha256"])
-    return Description(
-        Spec.from_dict(manifest["spec"]), manifest["sizes"], tuple(manifest["feature_weights"]), manifest["fingerprint"]
-    )
+    stored = {field.name: manifest[field.name] for field in dataclasses.fields(Description)}
+    stored.update(spec=Spec.from_dict(stored["spec"]), feature_weights=tuple(stored["feature_weights"]))
+    return Description(**stored)
 
 
 def read_arrays(path: Path, names: Sequence[str]) -> list[np.ndarray]:

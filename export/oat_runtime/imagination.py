@@ -10,31 +10,59 @@ from oat_runtime.backends import Backend
 from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
 from oat_runtime.results import Future, Picture, Slots, State
-from oat_runtime.tracking import public_fields
+from oat_runtime.tracking import FREE, public_fields
 
 UNROLL_BATCH, DECODE_BATCH = 32, 4
 
 
-def unroll(backend: Backend, memory: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Slots [N,T,1+M,F] and centroids [N,T,M,2], in model pixels, from one `memory` [1,1+M,S] and `actions` [N,T,A]."""
+class Imagination:
+    """The futures of one state. Free slots are left out of the unroll, so R counts the occupied ones.
 
-    def piece(part: np.ndarray) -> dict[str, np.ndarray]:
-        return backend.run("unroll", state=np.repeat(memory, len(part), 0), actions=part)
+    Attributes:
+        rows: [R], the memory slots that are unrolled.
+        slots: [R,F], their present values.
+        centroids: [R,2], their present places in model pixels.
+    """
 
-    if len(actions) <= UNROLL_BATCH:
-        whole = piece(actions)
-        return whole["slots"], whole["centroids"]
-    with ThreadPoolExecutor(backend.lanes) as pool:
-        pieces = list(pool.map(piece, np.array_split(actions, -(-len(actions) // UNROLL_BATCH))))
-    return np.concatenate([each["slots"] for each in pieces]), np.concatenate([each["centroids"] for each in pieces])
+    def __init__(self, description: Description, backend: Backend, state: State) -> None:
+        self.description, self.state, self._backend = description, state, backend
+        objects = state.objects
+        needed = (objects.ids != FREE) | (not description.skips_free_slots)
+        # A graph may not cope with an axis of length zero, so an empty scene keeps one free slot.
+        self.rows = np.flatnonzero(needed) if needed.any() else np.zeros(1, int)
+        self._memory = state.memory[:, np.append(0, 1 + self.rows)]
+        self._all_centroids = description.spec.geometry.to_model(objects.centroids)
+        self.slots, self.centroids = objects.slots[self.rows], self._all_centroids[self.rows]
 
+    def unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Slots [N,T,1+R,F] and centroids [N,T,R,2], in model pixels, after float32 `actions` [N,T,A]."""
+        if len(actions) <= UNROLL_BATCH:
+            return self._piece(actions)
+        lanes = self._backend.lanes
+        pieces = np.array_split(actions, min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes))))
+        with ThreadPoolExecutor(lanes) as pool:
+            slots, centroids = zip(*pool.map(self._piece, pieces))
+        return np.concatenate(slots), np.concatenate(centroids)
 
-def imagine(description: Description, backend: Backend, state: State, actions: np.ndarray) -> Future:
-    """The future of `state` under checked `actions`, [T,A] or [N,T,A]."""
-    slots, centroids = unroll(backend, state.memory, actions.reshape(-1, *actions.shape[-2:]))
-    if actions.ndim == 2:
-        slots, centroids = slots[0], centroids[0]
-    return Future(**public_fields(slots, centroids, state.objects.ids, description.spec.geometry))
+    def future(self, slots: np.ndarray, centroids: np.ndarray) -> Future:
+        """What `unroll` gave, with every memory slot in its own row again."""
+        front, ids = slots.shape[:-2], self.state.objects.ids
+        all_slots = np.zeros((*front, 1 + len(ids), slots.shape[-1]), np.float32)
+        all_slots[..., np.append(0, 1 + self.rows), :] = slots
+        all_centroids = np.broadcast_to(self._all_centroids, (*front, len(ids), 2)).copy()
+        all_centroids[..., self.rows, :] = centroids
+        return Future(**public_fields(all_slots, all_centroids, ids, self.description.spec.geometry))
+
+    def imagine(self, actions: np.ndarray) -> Future:
+        """The future under float32 `actions`, [T,A] or [N,T,A]."""
+        if actions.ndim == 3:
+            return self.future(*self.unroll(actions))
+        slots, centroids = self.unroll(actions[None])
+        return self.future(slots[0], centroids[0])
+
+    def _piece(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self._backend.run("unroll", state=np.repeat(self._memory, len(actions), 0), actions=actions)
+        return outputs["slots"], outputs["centroids"]
 
 
 def decode(description: Description, backend: Backend, scene: Slots) -> Picture:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Sequence
 
 import numpy as np
+
+from oat_runtime.errors import OatError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,6 +43,13 @@ class Objects(Slots):
     surprise: np.ndarray
     labels: np.ndarray | None
 
+    def nearest(self, pixel: Sequence[float] | np.ndarray) -> int:
+        """The id of the visible object whose centroid is nearest to a camera pixel x, y."""
+        if not self.visible.any():
+            raise OatError("no object is visible")
+        distances = np.linalg.norm(self.centroids - np.reshape(pixel, 2), axis=-1)
+        return int(self.ids[np.where(self.visible, distances, np.inf).argmin()])
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Future(Slots):
@@ -55,12 +65,32 @@ class Picture:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Plan:
+    """The best actions that the search found.
+
+    Attributes:
+        actions: float32 [T,A], of which the first is to be taken now.
+        cost: the value that was minimised.
+        future: what the model expects of these actions.
+        distances: float32 [T], how far the objects are then from the goal frame and the targets, in model pixels.
+        tried: how many candidates were scored.
+    """
+
+    actions: np.ndarray
+    cost: float
+    future: Future
+    distances: np.ndarray
+    tried: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class State:
     """All that a stream remembers. It never changes, so holding on to one is taking a copy.
 
     Attributes:
         memory: float32 [1,1+M,S], opaque.
         objects: what `observe` last returned.
+        colours: float32 [M,3], each object's mean RGB, from 0 to 1, when it was last seen.
         action: float32 [A], the last action. None on the first frame.
         next_id: the id that the next new object gets.
         model: the fingerprint of the model that made it.
@@ -68,11 +98,12 @@ class State:
 
     memory: np.ndarray
     objects: Objects
+    colours: np.ndarray
     action: np.ndarray | None
     next_id: int
     model: str
 
     def __post_init__(self) -> None:
-        for array in (self.memory, self.action, *vars(self.objects).values()):
+        for array in (self.memory, self.colours, self.action, *vars(self.objects).values()):
             if array is not None:
                 array.flags.writeable = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -42,53 +43,51 @@ class Tracker:
     """Makes the next state from the last one. It keeps nothing itself, so a tick that fails changes nothing."""
 
     def __init__(self, description: Description, backend: Backend) -> None:
-        self._description, self._run = description, backend.run
-        self._geometry = description.spec.geometry
+        self._run, self._geometry = backend.run, description.spec.geometry
+        count, features, width = (description.sizes[name] for name in ("memory", "features", "state"))
+        nothing = self._unseen(np.zeros((1 + count, features)), np.zeros((count, 2)), np.full(count, FREE))
+        memory, colours = np.zeros((1, 1 + count, width), np.float32), np.zeros((count, 3), np.float32)
+        self._empty = State(memory, nothing, colours, action=None, next_id=0, model=description.fingerprint)
 
     def start(self, frame: np.ndarray) -> State:
         """The state after a first frame [H,W,3] of the model's size."""
-        sizes = self._description.sizes
-        memory = np.zeros((1, 1 + sizes["memory"], sizes["state"]), np.float32)
-        return self._correct(memory, np.zeros((sizes["memory"], 2)), np.full(sizes["memory"], FREE), 0, frame, None)
+        return self.correct(self._empty, frame)
 
-    def advance(self, state: State, frame: np.ndarray | None, action: np.ndarray) -> State:
-        """The state after `action` [A] and the frame that it led to, if there is one."""
+    def predict(self, state: State, action: np.ndarray) -> State:
+        """The state after `action` [A], before the frame that it leads to is seen."""
         predicted = self._run("unroll", state=state.memory, actions=action[None, None])
-        memory, centroids, ids = _finite(predicted["final"]), predicted["centroids"][0, 0], state.objects.ids
-        if frame is not None:
-            return self._correct(memory, self._geometry.to_camera(centroids), ids, state.next_id, frame, action)
         slots = predicted["slots"][0, 0]
-        fields = public_fields(slots, centroids, np.where(slots[1:].any(-1), ids, FREE), self._geometry)
-        objects = Objects(**fields, surprise=np.zeros(len(ids), np.float32), labels=None)
-        return State(memory, objects, action, state.next_id, state.model)
-
-    def _correct(
-        self,
-        memory: np.ndarray,
-        expected: np.ndarray,
-        ids: np.ndarray,
-        next_id: int,
-        frame: np.ndarray,
-        action: np.ndarray | None,
-    ) -> State:
-        """Merge a frame into the predicted `memory`, whose objects are `expected` [M,2] in camera pixels."""
-        encoded = self._run("encode", frames=frame[None])
-        aligned = self._run("align", state=memory, detections=encoded["detections"])
-        assignment = assign(_finite(aligned["scores"][0]), aligned["present"][0] > 0.5)
-        merged = self._run("merge", state=memory, detections=encoded["detections"], assignment=assignment[None])
-
-        slots = merged["slots"][0]
-        occupied = slots[1:].any(-1)
-        new = occupied & ((merged["fresh"][0] > 0.5) | (ids == FREE))
-        ids = np.where(new, next_id + np.cumsum(new) - 1, np.where(occupied, ids, FREE))
-        fields = public_fields(slots, merged["centroids"][0], ids, self._geometry)
-        miss = np.linalg.norm(fields["centroids"] - expected, axis=-1)
-        surprise = np.where(assignment.any(1) & occupied & ~new, miss, 0).astype(np.float32)
-        label_of_detection = np.append(0, np.arange(1, len(ids) + 1) @ assignment).astype(np.uint8)
-        objects = Objects(**fields, surprise=surprise, labels=label_of_detection[encoded["masks"][0].argmax(0)])
-        return State(
-            _finite(merged["merged"]), objects, action, next_id + int(new.sum()), self._description.fingerprint
+        objects = self._unseen(
+            slots, predicted["centroids"][0, 0], np.where(slots[1:].any(-1), state.objects.ids, FREE)
         )
+        return dataclasses.replace(state, memory=_finite(predicted["final"]), objects=objects, action=action)
+
+    def correct(self, predicted: State, frame: np.ndarray) -> State:
+        """The state once a frame [H,W,3] of the model's size is merged in."""
+        encoded = self._run("encode", frames=frame[None])
+        inputs = {"state": predicted.memory, "detections": encoded["detections"]}
+        aligned = self._run("align", **inputs)
+        assignment = assign(_finite(aligned["scores"][0]), aligned["present"][0] > 0.5)
+        merged = self._run("merge", **inputs, assignment=assignment[None])
+
+        slots, before = merged["slots"][0], predicted.objects
+        occupied, seen = slots[1:].any(-1), assignment.any(1)
+        new = occupied & ((merged["fresh"][0] > 0.5) | (before.ids == FREE))
+        ids = np.where(new, predicted.next_id + np.cumsum(new) - 1, np.where(occupied, before.ids, FREE))
+        fields = public_fields(slots, merged["centroids"][0], ids, self._geometry)
+        surprise = np.linalg.norm(fields["centroids"] - before.centroids, axis=-1) * (seen & occupied & ~new)
+        label_of_detection = np.append(0, np.arange(1, len(ids) + 1) @ assignment).astype(np.uint8)
+        return dataclasses.replace(
+            predicted,
+            memory=_finite(merged["merged"]),
+            objects=Objects(**fields, surprise=surprise, labels=label_of_detection[encoded["masks"][0].argmax(0)]),
+            colours=np.where(seen[:, None], assignment @ encoded["colours"][0, 1:], predicted.colours),
+            next_id=predicted.next_id + int(new.sum()),
+        )
+
+    def _unseen(self, slots: np.ndarray, centroids: np.ndarray, ids: np.ndarray) -> Objects:
+        fields = public_fields(slots, centroids, ids, self._geometry)
+        return Objects(**fields, surprise=np.zeros(len(ids), np.float32), labels=None)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

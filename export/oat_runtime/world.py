@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import copy
 import os
+import time
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from oat_runtime import bundle, spec
+from oat_runtime import bundle, drawing, spec
 from oat_runtime.actions import ActionChecker
 from oat_runtime.backends import Backend, OnnxBackend, TensorFlowBackend
 from oat_runtime.errors import OatError
-from oat_runtime.imagination import decode, imagine
-from oat_runtime.results import Future, Objects, Picture, Slots, State
+from oat_runtime.imagination import Imagination, decode
+from oat_runtime.planning import planner
+from oat_runtime.planning.probes import driven_rows, resting_action
+from oat_runtime.planning.space import ActionSpace
+from oat_runtime.results import Future, Objects, Picture, Plan, Slots, State
 from oat_runtime.tracking import Tracker
 
 
@@ -49,9 +53,9 @@ class WorldModel:
         graphs = Path(path) / backend
         runner = OnnxBackend(graphs, providers, threads) if backend == bundle.ONNX else TensorFlowBackend.load(graphs)
         self._attach(description, runner, bgr)
-        # Two ticks now, so that the robot's first is as quick as any other and a provider that fails does so here.
+        # A tick now, so that the robot's first is as quick as any other and a provider that fails does so here.
         blank = np.zeros((*self.spec.size, 3), np.uint8)
-        self._tracker.advance(self._tracker.start(blank), blank, np.array(self.spec.actions.mean, np.float32))
+        self._tracker.predict(self._tracker.start(blank), np.array(self.spec.actions.mean, np.float32))
 
     @classmethod
     def from_backend(cls, description: bundle.Description, backend: Backend, *, bgr: bool = False) -> WorldModel:
@@ -104,15 +108,87 @@ class WorldModel:
         elif action is None:
             raise OatError("observe needs the action that led to this frame; call reset() first to start a new episode")
         else:
-            prepared = None if frame is None else self._prepare(frame)
-            state = self._tracker.advance(state, prepared, self._check_actions(action, "A"))
+            state = self._tracker.predict(state, self._check_actions(action, "A"))
+            if frame is not None:
+                state = self._tracker.correct(state, self._prepare(frame))
         self._state = state
         return state.objects
 
     def imagine(self, actions: Any) -> Future:
         """What follows `actions`, [T,A] or [N,T,A], of which the first is taken now. Changes no state."""
-        state = self._started("imagine")
-        return imagine(self.description, self.backend, state, self._check_actions(actions, "TA", "NTA"))
+        return self._imagination("imagine").imagine(self._check_actions(actions, "TA", "NTA"))
+
+    def plan(
+        self,
+        goal_frame: np.ndarray | None = None,
+        horizon: int = planner.HORIZON,
+        *,
+        targets: Mapping[int, Any] | None = None,
+        cost: planner.Cost | None = None,
+        ignore: Iterable[int] = (),
+        low: Any = None,
+        high: Any = None,
+        max_change: Any = None,
+        last_action: Any = None,
+        warm_start: Any = None,
+        time_budget: float | None = None,
+        candidates: int = planner.CANDIDATES,
+        iterations: int = planner.ITERATIONS,
+        seed: int | np.random.Generator | None = None,
+    ) -> Plan:
+        """Search for `horizon` actions that bring the objects to a goal. Changes no state.
+
+        Args:
+            goal_frame: a frame of the scene as it should be.
+            targets: camera pixels x, y by object id. For these objects they replace the goal frame.
+            cost: takes a `Future` [N,T,...] and its actions [N,T,A], and gives costs [N], which are added.
+            ignore: ids whose place in the goal frame does not matter.
+            low, high, max_change: bounds on the actions and on their change in a step; by default the recordings'.
+            last_action: the action that the plan follows on from; by default the last one observed.
+            warm_start: a first guess [T',A], usually what is left of the last plan: `plan.actions[1:]`.
+            time_budget: seconds after which the best plan so far is returned.
+            candidates, iterations: sequences scored in each round, and rounds.
+            seed: makes a plan that has no time budget repeatable.
+        """
+        if time_budget is not None and not 0 < time_budget < np.inf:
+            raise OatError(f"time_budget must be a positive number of seconds, not {time_budget}")
+        deadline = None if time_budget is None else time.perf_counter() + time_budget
+        imagination = self._imagination("plan")
+        request = planner.Request(
+            picture=None if goal_frame is None else self._tracker.start(self._prepare(goal_frame)),
+            targets={} if targets is None else targets,
+            cost=cost,
+            ignore=ignore,
+            space=ActionSpace(self.spec.actions, low, high, max_change),
+            horizon=horizon,
+            candidates=candidates,
+            iterations=iterations,
+            deadline=deadline,
+            seed=seed,
+            warm_start=warm_start,
+            last_action=last_action,
+        )
+        return planner.make_plan(imagination, request)
+
+    def driven_ids(self) -> list[int]:
+        """The ids of the objects that the actions move directly: the arm's parts, and what it holds."""
+        imagination, space = self._imagination("driven_ids"), ActionSpace(self.spec.actions)
+        action = imagination.state.action
+        driven = driven_rows(imagination, space, resting_action(imagination, space) if action is None else action)
+        return imagination.state.objects.ids[imagination.rows[driven]].tolist()
+
+    def overlay(self, frame: np.ndarray, future: Future | None = None) -> np.ndarray:
+        """A copy of `frame` with each object's id and its path in `future`; by default, if the last action is held."""
+        imagination = self._imagination("overlay")
+        state = imagination.state
+        self.spec.geometry.prepare_frame(frame)  # for its checks
+        if future is not None and not isinstance(future, Future):
+            raise OatError(f"overlay draws a Future, from imagine or plan.future, not {type(future).__name__}")
+        if future is None and state.action is not None:
+            future = imagination.imagine(np.tile(state.action, (10, 1)))
+        order = slice(None, None, -1 if self.bgr else 1)
+        drawn = drawing.overlay(np.asarray(frame)[..., order], self.spec.geometry, state.objects, future)
+        return np.ascontiguousarray(drawn[..., order])
 
     def decode(self, slots: Slots) -> Picture:
         """Draw `Objects` or a `Future`, in RGB, from the slots and the weights alone."""
@@ -138,8 +214,8 @@ class WorldModel:
         # Resizing treats the channels alike, so they are swapped afterwards, on far fewer pixels.
         return np.ascontiguousarray(prepared[..., ::-1] if self.bgr else prepared)
 
-    def _started(self, method: str) -> State:
+    def _imagination(self, method: str) -> Imagination:
         state = self._state
         if state is None:
             raise OatError(f"{method} needs a scene: call observe(frame) first")
-        return state
+        return Imagination(self.description, self.backend, state)

@@ -1,0 +1,122 @@
+"""A goal as a cost on imagined slots. R counts the occupied memory slots, and distances are in model pixels."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Mapping
+
+import numpy as np
+
+from oat_runtime.actions import as_numbers
+from oat_runtime.errors import OatError
+from oat_runtime.imagination import Imagination
+from oat_runtime.results import State
+from oat_runtime.tracking import assign
+
+# The mean difference in RGB, from 0 to 1, past which two things are not the same object.
+OTHER_COLOUR = 0.2
+# The arm's pose in a goal frame counts for little, or the cheapest plan would be to go there and leave the objects.
+DRIVEN_WEIGHT = 0.1
+APPROACH_WEIGHT = 0.1
+
+
+def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> dict[int, int]:
+    """For each memory slot that the goal frame shows, its slot in `goal`.
+
+    The model's own alignment expects an object near its predicted place, which is just what a goal is not. So this
+    goes by colour first, and by pose among objects of one colour.
+    """
+    colour = np.abs(now.colours[:, None] - goal.colours).mean(-1) / OTHER_COLOUR
+    pose = np.abs(now.objects.slots[:, None] - goal.objects.slots) @ feature_weights
+    # With the root, one object that moves far is likelier than two that move half as far.
+    misfit = colour + 0.5 * np.sqrt(pose / size) + 0.2 * ~now.objects.visible[:, None]
+    possible = (now.objects.ids >= 0)[:, None] & goal.objects.visible & (colour < 1)
+    scores = np.where(possible, np.maximum(2 - misfit, 1e-3), 0)
+    pairs = assign(scores, goal.objects.visible) * possible
+    return {int(slot): int(other) for slot, other in zip(*np.nonzero(pairs))}
+
+
+class Goal:
+    """Where the objects should be, from a goal frame, from pixel targets, or from both."""
+
+    def __init__(
+        self,
+        imagination: Imagination,
+        driven: np.ndarray,
+        picture: State | None,
+        targets: Mapping[int, Any],
+        ignore: Iterable[int],
+    ) -> None:
+        description, state = imagination.description, imagination.state
+        geometry, ids = description.spec.geometry, state.objects.ids[imagination.rows]
+        self._feature_weights = np.array(description.feature_weights, np.float32)
+        self._driven, self._size = driven, max(geometry.size)
+        self._poses, self._places = np.zeros_like(imagination.slots), imagination.centroids.copy()
+        self._pose_weights, self._place_weights = np.zeros((2, len(ids)), np.float32)
+
+        ignored = _known_ids(ignore, state)
+        pairs = match(state, picture, self._feature_weights, self._size) if picture else {}
+        for row, slot in enumerate(imagination.rows):
+            if picture and slot in pairs and ids[row] not in ignored:
+                self._poses[row] = picture.objects.slots[pairs[slot]]
+                self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
+                self._pose_weights[row] = DRIVEN_WEIGHT if driven[row] else 1
+        if picture and not self._pose_weights.any():
+            raise OatError(
+                "the goal frame shows none of the tracked objects, or only ignored ones; "
+                "take it with the same camera and colour order"
+            )
+        for identity, pixel in targets.items():
+            if identity not in ids.tolist() or identity in ignored:
+                raise OatError(f"the target's id {identity!r} is ignored or not tracked; the ids are {ids.tolist()}")
+            row = ids.tolist().index(identity)
+            self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
+            self._pose_weights[row], self._place_weights[row] = 0, 1
+        self._errors_now = self._errors(imagination.slots, imagination.centroids)
+
+    def distance(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        """[...]: how far the objects' slots [...,R,F] and centroids [...,R,2] are from the goal, in all."""
+        return self._errors(slots, centroids).sum(-1)
+
+    def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
+        errors = self._errors(slots, centroids)
+        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32)
+        return (errors.sum(-1) + APPROACH_WEIGHT * self._approach(centroids, errors)) @ (weights / weights.sum())
+
+    def _errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(self._feature_weights)
+        pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
+        return self._pose_weights * pose + self._place_weights * np.linalg.norm(centroids - self._places, axis=-1)
+
+    def _approach(self, centroids: np.ndarray, errors: np.ndarray) -> np.ndarray | float:
+        """[N,T]: how far the arm is from the far side of the object that is most out of place.
+
+        Until the arm touches something, every candidate is as far from the goal as every other. This gives the
+        search a slope to follow, and fades as the object arrives.
+        """
+        waiting = self._errors_now * ~self._driven
+        if not (self._driven.any() and waiting.any()):
+            return 0.0
+        row = waiting.argmax()
+        centre = centroids[..., row, :]
+        heading = self._places[row] - centre
+        behind = centre - 0.1 * self._size * heading / (np.linalg.norm(heading, axis=-1, keepdims=True) + 2)
+        gap = np.linalg.norm(centroids[..., self._driven, :] - behind[..., None, :], axis=-1).min(-1)
+        return gap * np.minimum(errors[..., row] / (0.1 * self._size), 1)
+
+
+def _known_ids(ignore: Iterable[int], state: State) -> set[int]:
+    """An id whose object has since lost its slot is fine, so that a running loop does not stop for it."""
+    ids = np.atleast_1d(ignore).tolist() if np.isscalar(ignore) else list(ignore)
+    for identity in ids:
+        if identity not in range(state.next_id):
+            raise OatError(f"cannot ignore {identity!r}: no object has had that id (see objects.ids, or overlay)")
+    return set(ids)
+
+
+def _pixel(pixel: Any, camera_size: tuple[int, int]) -> np.ndarray:
+    point = as_numbers(pixel, "a target")
+    height, width = camera_size
+    if point.shape != (2,) or not (-0.5 <= point[0] <= width and -0.5 <= point[1] <= height):
+        raise OatError(f"a target is x, y inside the camera's frame, {width} wide and {height} high, not {pixel}")
+    return point

@@ -1,0 +1,108 @@
+"""The action sequences that a plan may use, and random ones among them that move as the recordings do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oat_runtime.actions import as_numbers
+from oat_runtime.errors import OatError
+from oat_runtime.spec import ActionStatistics
+
+LEGS = 3
+LEG_STEPS = 5
+# In units of the recordings' own root-mean-square change in a step.
+SLOWEST, FASTEST = 0.7, 2.2
+
+
+class ActionSpace:
+    """Bounds [A] on the actions and on their change in a step. Each is the recordings' unless it is given."""
+
+    def __init__(self, statistics: ActionStatistics, low: Any = None, high: Any = None, max_change: Any = None) -> None:
+        self.low = _per_dimension(low, statistics.low, "low")
+        self.high = _per_dimension(high, statistics.high, "high")
+        self.max_change = _per_dimension(max_change, statistics.change_limit, "max_change")
+        if (self.low > self.high).any():
+            raise OatError(f"low {self.low.tolist()} is above high {self.high.tolist()}")
+        if (self.max_change < 0).any():
+            raise OatError(f"max_change must not be negative, but is {self.max_change.tolist()}")
+        self.mean, self.std = np.array(statistics.mean, np.float32), np.array(statistics.std, np.float32)
+        self.pace = np.maximum(np.array(statistics.change_std, np.float32), 1e-12)
+        self.levels = {}
+        for dimension, recorded in enumerate(statistics.levels):
+            values = np.sort(np.array(recorded, np.float32))
+            allowed = values[(values >= self.low[dimension]) & (values <= self.high[dimension])]
+            if allowed.size:
+                self.levels[dimension] = allowed
+            elif recorded:
+                raise OatError(f"action dimension {dimension} only takes {recorded}, and the bounds exclude them all")
+        self.continuous = np.array([dimension not in self.levels for dimension in range(len(self.low))])
+
+    def constrain(self, actions: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Allowed sequences [N,T,A] near `actions`, to follow the action `start` [A]."""
+        allowed = _limit(actions, start.clip(self.low, self.high), self.max_change, self.low, self.high)
+        for dimension, levels in self.levels.items():
+            gaps = [np.max(levels[jump:] - levels[:-jump]) for jump in range(1, len(levels))]
+            most = np.sum(np.array(gaps) <= self.max_change[dimension] * (1 + 1e-6))
+            wanted = np.abs(actions[..., dimension, None] - levels).argmin(-1)
+            first = np.abs(start[dimension] - levels).argmin()
+            allowed[..., dimension] = levels[_limit(wanted, first, most, 0, len(levels) - 1)]
+        return allowed.astype(np.float32)
+
+    def wander(self, random: np.random.Generator, trunks: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Keep `trunks` [N,1+T,A], whose step 0 is the start, up to step `kept` [N]; then visit random waypoints.
+
+        A waypoint is an action that the recordings could have reached a few steps later. Where actions are positions,
+        that is nearby, and the sequence glides towards it. Where they are velocities it is anywhere in their range,
+        and is reached at once and held. So neither kind has to be declared.
+        """
+        count, length, width = trunks.shape
+        memory = np.exp(-0.5 * (LEG_STEPS * self.pace / np.maximum(self.std, 1e-12)) ** 2)
+        turns = np.sort(random.integers(kept[:, None] + 1, length + 1, (count, LEGS - 1)), 1).clip(max=length - 1)
+        paths = trunks
+        for begin in (kept, *turns.T):
+            here = paths[np.arange(count), begin]
+            scatter = 1.5 * self.std * np.sqrt(1 - memory**2) * random.standard_normal((count, width))
+            offset = (self.mean + memory * (here - self.mean) + scatter).clip(self.low, self.high) - here
+            # A discrete dimension jumps to a random level, or stays.
+            for dimension, levels in self.levels.items():
+                offset[:, dimension] = (random.choice(levels, count) - here[:, dimension]) * (
+                    random.random(count) < 0.5
+                )
+            distance = np.sqrt(np.mean((self.continuous * offset / self.pace) ** 2, -1, keepdims=True))
+            elapsed = np.arange(length) - begin[:, None]
+            progress = np.minimum(elapsed * random.uniform(SLOWEST, FASTEST, (count, 1)) / (distance + 1e-6), 1)
+            moved = here[:, None] + np.where(self.continuous, progress[..., None], 1) * offset[:, None]
+            paths = np.where(elapsed[..., None] > 0, moved, paths)
+        return paths[:, 1:]
+
+    def jitter(self, random: np.random.Generator, count: int, horizon: int) -> np.ndarray:
+        """Smooth noise [N,T,A] of about one step's change, each sequence with its own size."""
+        steps = np.arange(horizon)
+        blur = np.exp(-0.5 * ((steps[:, None] - steps) / 2.5) ** 2)
+        noise = (
+            blur / np.linalg.norm(blur, axis=1, keepdims=True) @ random.standard_normal((count, horizon, len(self.low)))
+        )
+        size = np.exp(random.uniform(np.log(0.15), np.log(1.5), (count, 1, 1)))
+        return noise * size * self.pace * np.minimum((steps[:, None] + 1) / 2, 1)
+
+    def effort(self, actions: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """[N]: the mean squared change in a step, which is 1 for the recordings."""
+        return np.mean((_changes(actions, start) / self.pace) ** 2, (1, 2))
+
+
+def _changes(values: np.ndarray, start: Any) -> np.ndarray:
+    return np.diff(values, axis=1, prepend=np.broadcast_to(start, values[:, :1].shape))
+
+
+def _limit(values: np.ndarray, start: Any, most: Any, low: Any, high: Any) -> np.ndarray:
+    """Clipping to the range never widens a step, so it can come second and both limits hold."""
+    return (start + _changes(values, start).clip(-most, most).cumsum(1)).clip(low, high)
+
+
+def _per_dimension(given: Any, recorded: tuple[float, ...], name: str) -> np.ndarray:
+    values = as_numbers(recorded if given is None else given, name)
+    if values.shape not in ((), (len(recorded),)) or np.isnan(values).any():
+        raise OatError(f"{name} must be one number, or one for each of the {len(recorded)} action dimensions: {given}")
+    return np.broadcast_to(values, len(recorded))
