@@ -9,6 +9,8 @@ import numpy as np
 from benchmarks.quality.figure import Figure, error_share
 from oat_data.episode import Episode
 from oat_runtime.errors import OatError
+from oat_tf.evaluation.metrics import ratio
+from oat_tf.evaluation.scoring import plain
 from oat_tf.evaluation.windows import Episodes
 
 PUSHER, BLOCK = 1, 2
@@ -39,8 +41,8 @@ def figures(scores: dict[str, Any], shipped: bool) -> list[Figure]:
     masks, count = scores["masks"], scores["windows"]
     block, pusher = (masks["by_object"].get(str(true_id), NEVER_SEEN)["iou"] for true_id in (BLOCK, PUSHER))
     last = {name: source["error_by_step"][-1] for name, source in scores["pixels"].items()}
-    share = last["prediction"] / last["last_frame"]
-    shuffled = last["shuffled_actions"] / last["prediction"] if "shuffled_actions" in last else None
+    share = plain(ratio(last["prediction"], last["last_frame"]))
+    shuffled = plain(ratio(last.get("shuffled_actions", np.nan), last["prediction"]))
     return [
         Figure.of_masks("foreground ARI, last step", masks["last_step_ari"], 0.75),
         Figure.of_masks("block IoU, last step", block, 0.78 if shipped else 0.70, 0.90),
@@ -50,4 +52,5 @@ def figures(scores: dict[str, Any], shipped: bool) -> list[Figure]:
         error_share(scores, 0.25 if shipped else None, 0.05),
         Figure.of_masks("Encoding ARI", masks["encoding_ari"]),
         Figure.of_masks("Unroll ARI", masks["unroll_ari"]),
+        Figure.of_masks("Unroll ARI with the seen frames", masks["video_ari"]),
     ]
