@@ -10,7 +10,7 @@ import tf2onnx
 
 from oat_export.graphs import Graphs
 
-# The newest that tf2onnx converts correctly, and ONNX Runtime 1.13 runs.
+# The newest that tf2onnx converts correctly, and ONNX Runtime 1.12 runs.
 OPSET = 17
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from oat_runtime.errors import OatError
 
 CPU = "CPUExecutionProvider"
+GRAPHS = ("encode", "align", "merge", "unroll", "decode")
 
 
 class Backend(Protocol):
@@ -39,7 +40,9 @@ class OnnxBackend:
             ) from None
         if threads is not None and threads < 1:
             raise OatError(f"threads must be at least 1, not {threads}")
-        self._runtime, self._folder = onnxruntime, folder
+        self._runtime = onnxruntime
+        # Read now, so that a bundle that is replaced under a running robot cannot mix two models' graphs.
+        self._unopened = {graph: (folder / f"{graph}.onnx").read_bytes() for graph in GRAPHS}
         self._providers = [providers] if isinstance(providers, str) else list(providers or [CPU])
         # ONNX Runtime takes a name, or a name with its options.
         self._names = [provider if isinstance(provider, str) else provider[0] for provider in self._providers]
@@ -56,12 +59,13 @@ class OnnxBackend:
     def _open(self, graph: str) -> tuple[Any, list[str]]:
         with self._opening:
             if graph not in self._sessions:
-                path = str(self._folder / f"{graph}.onnx")
-                session = self._runtime.InferenceSession(path, self._options(graph), providers=self._providers)
+                model = self._unopened[graph]
+                session = self._runtime.InferenceSession(model, self._options(graph), providers=self._providers)
                 # Left alone, ONNX Runtime moves to the CPU when a provider fails, at the start or in a later run.
                 session.disable_fallback()
                 self._require(session.get_providers(), "failed to start (check its drivers), which leaves")
                 self._sessions[graph] = session, [output.name for output in session.get_outputs()]
+                del self._unopened[graph]
         return self._sessions[graph]
 
     def _options(self, graph: str) -> Any:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from oat_runtime import bundle
+from oat_runtime.commands.bench import bench
 from oat_runtime.commands.selftest import TOLERANCE, selftest
 from oat_runtime.commands.unroll import unroll
+from oat_runtime.episodes import read_episode
 from oat_runtime.errors import OatError
 from oat_runtime.world import WorldModel
 
@@ -33,6 +35,8 @@ def _run(arguments: argparse.Namespace) -> dict[str, Any]:
     world = WorldModel(folder, backend=arguments.backend, providers=arguments.provider, threads=arguments.threads)
     if arguments.command == "selftest":
         return selftest(world, folder, arguments.tolerance)
+    if arguments.command == "bench":
+        return bench(world, *read_episode(world.spec, folder / bundle.SAMPLE), arguments.ticks, arguments.plans)
     return unroll(world, arguments.episode or folder / bundle.SAMPLE, arguments.out, arguments.seen, arguments.horizon)
 
 
@@ -51,6 +55,10 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("selftest", "check the bundle's files and replay its recorded episode on this host")
     add("--tolerance", type=float, default=TOLERANCE, help="the largest difference to accept (default: %(default)s)")
+
+    add = command("bench", "time a whole tick and a plan on this host, and report the peak memory")
+    add("--ticks", type=int, default=1000, help="ticks to time (default: %(default)s)")
+    add("--plans", type=int, default=20, help="plans to time (default: %(default)s)")
 
     add = command("unroll", "see the start of an episode, imagine the rest, and draw both")
     add("episode", type=Path, nargs="?", help="an .npz with `frames` and `actions` (default: the bundle's own)")

@@ -7,10 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from oat_runtime.spec import ActionStatistics, Geometry, Spec
+from tests.runtime.discs import COLOURS, GRID, MEMORY, RADIUS, SIZE, draw
 
-SIZE, RADIUS, MEMORY = 32, 2.0, 3
-COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "cyan": (0, 1, 1)}
-GRID = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1).astype(np.float32)
 # The camera has twice the model's resolution, and 16 more columns on each side.
 GEOMETRY = Geometry((64, 96), (0, 16, 64, 64), (SIZE, SIZE))
 JOINTS = np.array([[5, 0], [0, 5], [4, 3], [-3, 4], [2, -2], [1, 1]], np.float32)
@@ -27,18 +25,6 @@ CONTROLS = {
     # Six joints, and a gripper that has to be shut for the red disc to push.
     "joints": statistics(-1.5, 1.5, 0.6, 0.08, 0.2, 6, gripper=True),
 }
-
-
-def draw(**discs):
-    """A frame of the model's size with discs at x, y, by colour."""
-    frame = np.zeros((SIZE, SIZE, 3), np.uint8)
-    for colour, centre in discs.items():
-        frame[np.linalg.norm(GRID - centre, axis=-1) <= RADIUS] = 255 * np.array(COLOURS[colour])
-    return frame
-
-
-def on_camera(frame):
-    return np.pad(frame.repeat(2, 0).repeat(2, 1), ((0, 0), (16, 16), (0, 0)), constant_values=200)
 
 
 class Toy:

@@ -1,0 +1,96 @@
+"""Export, and the two TensorFlow backends, on the toy."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import oat_export
+from oat_runtime import OatError, WorldModel
+from oat_runtime.bundle import read_manifest
+from oat_runtime.commands.selftest import replay, selftest
+from tests.runtime.discs import BUNDLE, camera_pixel, draw, slot_at
+from tests.runtime.toy import Toy
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Written over an earlier bundle."""
+    return oat_export.export(Toy(), shutil.copytree(BUNDLE, tmp_path_factory.mktemp("export") / "bundle"))
+
+
+def test_the_bundle_has_both_formats_and_nothing_is_left_beside_it(exported):
+    manifest = read_manifest(exported)
+    assert set(manifest["parity"]) == {"encode", "align", "merge", "unroll", "decode"}
+    assert max(manifest["parity"].values()) <= 1e-4 and manifest["sample"] == "recorded"
+    assert list(exported.parent.iterdir()) == [exported]
+    for backend in ("onnx", "saved_model"):
+        world = WorldModel(exported, backend=backend)
+        assert selftest(world, exported, 1e-4)["passed"] and world.spec == Toy().spec
+
+
+def test_a_new_bundle_the_stored_one_and_the_live_model_agree(exported, world):
+    expected = replay(world, *Toy().sample)
+    for other in (WorldModel(exported), oat_export.live(Toy())):
+        for name, value in replay(other, *Toy().sample).items():
+            np.testing.assert_allclose(value, expected[name], atol=1e-4)
+
+
+def test_a_graph_that_differs_from_keras_leaves_the_old_bundle_and_no_new_one(bundle):
+    class Unfaithful(Toy):
+        def decode(self, slots):
+            decoded = super().decode(slots)
+            return decoded | {"pixels": decoded["pixels"] + 3e-4 * tf.executing_eagerly()}
+
+    with pytest.raises(oat_export.ParityError, match=r"`decode`.*0.0003"):
+        oat_export.export(Unfaithful(), bundle)
+    assert list(bundle.parent.iterdir()) == [bundle] and read_manifest(bundle) == read_manifest(BUNDLE)
+
+
+def test_a_users_files_are_never_replaced(bundle):
+    (bundle / "notes.txt").write_text("mine")
+    for out, cause in ((bundle, "notes.txt"), (bundle.parent, "not an intact bundle")):
+        with pytest.raises(OatError, match=cause):
+            oat_export.export(Toy(), out)
+    assert (bundle / "notes.txt").read_text() == "mine"
+
+
+def test_an_episode_of_the_wrong_action_width_is_refused(tmp_path):
+    with pytest.raises(OatError, match=r"width 2.*width 7"):
+        oat_export.export(Toy("joints"), tmp_path / "bundle", episode=Toy().sample)
+
+
+def test_a_state_is_refused_by_a_model_with_other_weights(world):
+    other = Toy()
+    other.reach.assign(9)
+    world.observe(draw(red=(4, 4)))
+    with pytest.raises(OatError, match="other weights"):
+        oat_export.live(other).restore(world.state)
+
+
+def test_free_slots_are_unrolled_if_the_model_reads_them():
+    class Counting(Toy):
+        def step(self, state, action):
+            return super().step(state, action + tf.cast(tf.shape(state)[1], tf.float32))
+
+    world = oat_export.live(Counting())
+    red = slot_at(world.observe(draw(red=(4, 4))), (4, 4))
+    np.testing.assert_allclose(world.imagine([(5, 5)]).centroids[0, red], camera_pixel((9, 9)), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("control", "last", "goal"), [("relative", [0, 0], (22, 26)), ("joints", [0] * 7, (27, 20))], ids=str
+)
+def test_plans_in_velocities_and_in_six_joints_with_a_gripper(control, last, goal):
+    world = oat_export.live(Toy(control))
+    green = slot_at(world.observe(draw(red=(16, 16), green=(22, 16))), (22, 16))
+    taken, rest = [last], None
+    world.observe(None, last)
+    for step in range(25):
+        plan = world.plan(draw(green=goal), warm_start=rest, seed=step)
+        objects, rest = world.observe(None, plan.actions[0]), plan.actions[1:]
+        taken.append(plan.actions[0])
+    assert np.linalg.norm(world.spec.geometry.to_model(objects.centroids[green]) - goal) < 1.5
+    assert (np.abs(np.diff(taken, axis=0)) <= np.add(world.spec.actions.change_limit, 1e-5)).all()
+    assert control != "joints" or set(np.array(taken)[:, 6]) == {0, 1}
