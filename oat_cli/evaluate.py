@@ -37,7 +37,10 @@ class Arguments:
 
 def run(arguments: Arguments) -> None:
     import oat_data
+    from oat_runtime.errors import OatError
 
+    if arguments.out.is_file():
+        raise OatError(f"{arguments.out} is a file; --out takes the folder in which to write the report")
     dataset = oat_data.load(arguments.dataset)
     world = open_world(arguments.model)
 

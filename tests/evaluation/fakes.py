@@ -98,6 +98,30 @@ class Repeater(Oracle):
         return np.zeros((len(actions), 2, 2))
 
 
+class Frozen:
+    """Fits any scene: it finds no object, and imagines that the last frame stays."""
+
+    def __init__(self, spec):
+        self.spec = spec
+
+    def reset(self):
+        self.frame = None
+
+    def observe(self, frame, action=None):
+        self.frame = frame
+        return self.describe(frame)
+
+    def imagine(self, actions):
+        return self.describe(np.stack([self.frame] * len(actions)))
+
+    def decode(self, objects):
+        return objects
+
+    def describe(self, frames):
+        labels, centroids = np.zeros(frames.shape[:-1], np.uint8), np.zeros((*frames.shape[:-3], 1, 2))
+        return SimpleNamespace(frames=frames, labels=labels, centroids=centroids, ids=np.array([-1]))
+
+
 class Drifter(Oracle):
     """Ignores the actions, and moves the red square one pixel to the right at each step."""
 

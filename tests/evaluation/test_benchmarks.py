@@ -1,0 +1,81 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from benchmarks.quality import can, hidden, pusht, scene
+from benchmarks.quality.figure import Figure
+from oat_data.worlds import HiddenTrial
+from oat_runtime.errors import OatError
+from oat_tf.evaluation import evaluate
+from tests.evaluation import fakes
+
+
+class Forgetful(fakes.Oracle):
+    """Gives the red square a new id halfway through."""
+
+    def describe(self, corners):
+        objects = super().describe(corners)
+        objects.ids[0] += self.time > 10
+        return objects
+
+
+def trial(pushed):
+    path = np.array([(5 + pushed * np.clip(t - 6, 0, 8), 5) for t in range(24)])
+    episode = fakes.episode(path)
+    masks = episode.masks.copy()
+    masks[4:20][masks[4:20] == 1] = 0
+    episode = dataclasses.replace(episode, frames=fakes.COLOURS[masks], masks=masks)
+    return HiddenTrial(episode, 1, range(4, 20), pushed, path + 1.5)
+
+
+@pytest.mark.parametrize(
+    ("world", "same_id", "still", "pushed"),
+    [(fakes.Oracle, 1, 1, 1), (fakes.Repeater, 1, 1, 0), (fakes.Drifter, 1, 0, 0), (Forgetful, 0, 1, 1)],
+)
+def test_hidden_trials(world, same_id, still, pushed):
+    figures = {figure.name: figure for figure in hidden.measure(world(), [trial(False), trial(True)])[0]}
+    assert figures["all: observing, same id afterwards"].value == same_id
+    assert figures["still: imagining, within 3 pixels"].value == still
+    assert figures["pushed: imagining, within 3 pixels"].value == pushed
+    assert figures["all: imagining, within 3 pixels"].baseline == 0.5
+    assert figures["all: imagining, drawn while hidden"].value == 1
+
+
+@pytest.mark.parametrize(
+    ("world", "offset", "shares"), [(fakes.Oracle, 5, [1, 1]), (fakes.Oracle, 7, [0, 0]), (Forgetful, 0, [0.6, 1])]
+)
+def test_the_can_must_stay_with_one_id_within_three_model_pixels(world, offset, shares):
+    path = np.array([(x, 5) for x in range(21)])
+    spec = dataclasses.replace(fakes.SPEC, stride=3)
+    dataset = fakes.Recording([dataclasses.replace(fakes.episode(path), name="a")], spec=spec)
+    # The camera has two pixels for each of the model's.
+    labels = {
+        "a": [
+            [3 * t, *(spec.geometry.to_camera(path[t] + 1.5) + offset * np.array([0, 1])).round().astype(int)]
+            for t in range(0, 21, 5)
+        ]
+    }
+    assert [figure.value for figure in can.measure(world(), dataset, labels)] == shares
+    with pytest.raises(OatError, match="labels are for b, which the data set's test split lacks"):
+        can.measure(world(), dataset, {"b": labels["a"]})
+
+
+def test_there_are_fifty_labels_of_the_can():
+    assert len({(name, row[0]) for name, rows in can.labels().items() for row in rows}) == 50
+
+
+def test_push_t_colours():
+    royal_blue, slate_grey, goal_green, white = (65, 105, 225), (143, 163, 184), (144, 238, 144), (255, 255, 255)
+    frame = np.array([royal_blue, slate_grey, goal_green, white], np.uint8)
+    assert pusht.colour_masks(frame).tolist() == [pusht.PUSHER, pusht.BLOCK, 0, 0]
+
+
+def test_targets_are_met_by_an_oracle_and_missed_by_repeating():
+    for world, met in (fakes.Oracle(), [True] * 2), (fakes.Repeater(), [False] * 2):
+        scores = evaluate(world, fakes.Recording(), windows=6).figures
+        assert [figure.met for figure in scene.figures(scores, "tabletop")[-2:]] == met
+        assert [figure.met for figure in pusht.figures(scores, shipped=True)[2:4]] == met
+    swapped = scene.figures(evaluate(fakes.LateSwapper(), fakes.Recording(), windows=2).figures, "tabletop")
+    assert [figure.met for figure in swapped[:3]] == [True, True, False]
+    assert Figure("not measured", None, must=0.5, lower_is_better=True).met is False
