@@ -40,21 +40,22 @@ def run(arguments: Arguments) -> None:
     import oat_data
     from oat_data import worlds
 
-    size = re.fullmatch(r"(\d+)[xX×](\d+)", arguments.size)
-    if size is None:
+    sides = re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", arguments.size)
+    if sides is None:
         raise OatError(f"--size is a height and a width, such as 64x64, not {arguments.size!r}")
+    size = (int(sides[1]), int(sides[2]))
     episodes = worlds.simulate(
         arguments.world,
         arguments.episodes,
         arguments.seed,
-        (int(size[1]), int(size[2])),
+        size,
         length=arguments.length,
         control=arguments.control,
         camera_shift=arguments.camera_shift,
         light_change=arguments.light_change,
     )
     dataset = oat_data.convert(
-        episodes, arguments.out, step_seconds=worlds.STEP_SECONDS[arguments.world], overwrite=arguments.overwrite
+        episodes, arguments.out, size, step_seconds=worlds.STEP_SECONDS[arguments.world], overwrite=arguments.overwrite
     )
     counts = ", ".join(f"{len(dataset.lengths(split))} {split}" for split in ("train", "validation", "test"))
     print(f"Wrote {arguments.episodes} episodes ({counts}) to {arguments.out}")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.worlds import survey_room
 from oat_data.worlds import room
 from oat_data.worlds.look import COLOURS
 from oat_data.worlds.shapes import SHAPES
-from oat_data.worlds.survey import survey_room
 
 
 def test_the_catalogue_is_the_papers():

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +34,23 @@ def test_an_episode_depends_on_its_seed_and_index_but_not_on_the_count(name):
     assert len({episode.frames[0].tobytes() for episode in [*three, other]}) == 4
 
 
+@WORLDS
+def test_episodes_can_be_counted_indexed_and_sliced(name):
+    episodes = simulate(name, 1000, length=3, size=(16, 16))
+    assert (len(episodes), len(episodes[10:20])) == (1000, 10)
+    assert episodes[-1].name == f"{name}-seed0-000999"
+    np.testing.assert_array_equal(next(iter(episodes[7:])).frames, episodes[7].frames)
+
+
+@WORLDS
+def test_a_seed_still_gives_the_episodes_that_the_shipped_weights_learned(name):
+    episode = simulate(name, 1, length=8)[0]
+    with np.load(Path(__file__).with_name("first_episodes.npz")) as stored:
+        np.testing.assert_allclose(episode.actions, stored[f"{name}_actions"], atol=1e-4)
+        assert np.abs(episode.frames[-1].astype(int) - stored[f"{name}_frame"]).mean() < 0.2
+        assert np.mean(episode.masks[-1] == stored[f"{name}_mask"]) > 0.995
+
+
 def test_each_recorded_action_leads_to_the_next_frame():
     (episode,) = simulate("tabletop", 1, length=20)
     world = Tabletop()
@@ -52,10 +70,11 @@ def test_a_changed_camera_and_light_keep_the_motion_and_the_name():
     ("options", "cause"),
     [
         ({"name": "kitchen"}, "choose from tabletop, room"),
-        ({"episodes": 0}, "at least 1 episode"),
+        ({"episodes": 0}, "1 to 10000000 episodes"),
         ({"seed": -1}, "seed"),
         ({"size": (64, 5000)}, "from 8 to 1024"),
-        ({"length": 1}, "at least 2 frames"),
+        ({"length": 1}, "from 2 to 87381 frames"),
+        ({"length": 400, "size": (1024, 1024)}, "from 2 to 341 frames"),
         ({"control": "torque"}, "tip or joints"),
         ({"camera_shift": 2}, "2% is 0.02"),
         ({"light_change": 20}, "20% is 0.2"),
@@ -68,17 +87,17 @@ def test_a_bad_request_is_refused_before_any_episode_is_asked_for(options, cause
 
 
 def test_simulating_does_not_import_tensorflow():
-    code = "import sys, oat_data.worlds as w; next(w.simulate('room', 1)); sys.exit('tensorflow' in sys.modules)"
+    code = "import sys, oat_data.worlds as w; w.simulate('room', 1)[0]; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @WORLDS
 def test_the_command_writes_the_simulated_episodes(name, tmp_path):
     out = tmp_path / "set"
-    assert main(["simulate", name, "--episodes", "3", "--seed", "4", "--size", "24x32", "--out", str(out)]) == 0
+    assert main(["simulate", name, "--episodes", "3", "--seed", "4", "--size", "24x80", "--out", str(out)]) == 0
     dataset = oat_data.load(out)
     assert dataset.spec.step_seconds == record.STEP_SECONDS[name]
-    for stored, made in zip(dataset.episodes("all"), simulate(name, 3, 4, (24, 32)), strict=True):
+    for stored, made in zip(dataset.episodes("all"), simulate(name, 3, 4, (24, 80)), strict=True):
         for field in ("frames", "actions", "masks"):
             np.testing.assert_array_equal(getattr(stored, field), getattr(made, field))
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.worlds import survey_tabletop
 from oat_data.worlds import OBJECT_IDS, Tabletop, policy, table
-from oat_data.worlds.survey import survey_tabletop
 from oat_runtime.errors import OatError
 
 
@@ -70,6 +70,20 @@ def test_true_positions_are_the_centres_of_the_masks(size):
             np.testing.assert_allclose(centroid(outline), world.positions(size)[index], atol=min(size) / 64)
 
 
+def test_a_sliver_that_the_mask_misses_still_counts_as_shown():
+    world, slivers = Tabletop(), 0
+    model = world.get_state().scene.model
+    paint = model.geom_rgba[np.flatnonzero(model.geom_user[:, 0] == 2)[0]]
+    for offset in np.arange(0, 6, 0.1):  # out from behind the hand
+        world.place(0, world.tip_pixel() + np.array([offset, -4.5]))
+        paint[:3] = 1, 0, 0
+        frame, mask, shown = world.view()
+        paint[:3] = 0, 1, 0
+        assert shown[2] == (world.render()[0] != frame).any()
+        slivers += shown[2] and 2 not in mask
+    assert slivers > 0
+
+
 def test_a_goal_frame_leaves_the_world_alone():
     world = Tabletop()
     before = world.render()[0]
@@ -89,6 +103,8 @@ def test_a_restored_state_replays_exactly(control):
     state, twin, start = world.get_state(), world.copy(), world.objects
     actions, frames = zip(*((action := next(script), world.step(action)) for _ in range(25)), strict=True)
     assert np.abs(world.objects - start).max() > 0.02
+    world.set_state(state)
+    np.testing.assert_array_equal([world.step(action) for action in actions], frames)
     world.reset(5)
     world.set_state(state)
     np.testing.assert_array_equal([world.step(action) for action in actions], frames)

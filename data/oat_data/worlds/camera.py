@@ -1,6 +1,7 @@
 """A pinhole camera: from pixels to rays, and from points to pixels."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Camera:
     pitch: float
     field_of_view: float
 
-    @property
+    @functools.cached_property
     def axes(self) -> np.ndarray:
         """[3,3]: the picture's right, the picture's down and the line of sight, a row each."""
         x, y = np.cos(self.heading), np.sin(self.heading)
@@ -42,10 +43,11 @@ class Camera:
         return min(size) / 2 / float(np.tan(self.field_of_view / 2))
 
     def rays(self, pixels: np.ndarray, size: Size) -> np.ndarray:
-        """Unit directions [N,3] through pixels [N,2]."""
-        axes = self.axes
-        directions = (pixels - _centre(size)) @ (axes[:2] / self.focal_length(size)) + axes[2]
-        return directions / np.sqrt(np.einsum("ni,ni->n", directions, directions))[:, None]
+        """Unit directions [3,N] through pixels [2,N]. NumPy is several times faster with the long axis last."""
+        directions = (self.axes[:2].T / self.focal_length(size)) @ (pixels - _centre(size)[:, None])
+        directions += self.axes[2, :, None]
+        directions /= np.sqrt(np.einsum("in,in->n", directions, directions))
+        return directions
 
     def project(self, points: np.ndarray, size: Size) -> np.ndarray:
         """The pixels [...,2] of points [...,3] in front of the camera."""

@@ -25,12 +25,12 @@ _ATTEMPTS = 500
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class HiddenTrial:
-    """One long occlusion, checked against the true masks.
+    """One long occlusion, checked frame by frame.
 
     Attributes:
         episode: the object is in full view in its first four and its last four frames.
         object_id: the object's id in the masks.
-        hidden: the indices of the 51 or more consecutive frames in which it shows no pixel.
+        hidden: the indices of the 51 or more consecutive frames in which it colours no part of any pixel.
         pushed: whether it moves, by 6 pixels or more, within those frames. If not, it moves by less than one.
             These are pixels of a 64×64 frame.
         positions: its true centre in every frame, x, y [T,2] in the episode's pixels.
@@ -51,7 +51,7 @@ def hidden_trials(count: int, seed: int = 0, size: Size = (64, 64)) -> Iterator[
 
 
 def _trial(world: Tabletop, seed: int, index: int) -> HiddenTrial:
-    """The script does not suit every layout, so this draws layouts until the true masks show that it worked."""
+    """The script does not suit every layout, so this draws layouts until it has worked."""
     for attempt in range(_ATTEMPTS):
         world.reset([seed, index, 3, attempt])
         rng = np.random.default_rng([seed, index, 4, attempt])
@@ -81,16 +81,16 @@ def _attempt(world: Tabletop, rng: np.random.Generator, pushed: bool, name: str)
             return None
     for state in states[-HIDDEN_STEPS - 15 : -25 : 10]:
         world.set_state(state)
-        if (world.render()[1] == object_id).any():
+        if world.view().shown[object_id]:
             return None
 
     views, positions = [], []
     for state in states:
         world.set_state(state)
-        views.append(world.render())
+        views.append(world.view())
         positions.append(world.positions()[target])
-    frames, masks = map(np.stack, zip(*views, strict=True))
-    hidden = max(runs(~(masks == object_id).any(axis=(1, 2))), key=len, default=range(0))
+    frames, masks, shown = map(np.stack, zip(*views, strict=True))
+    hidden = max(runs(~shown[:, object_id]), key=len, default=range(0))
     if len(hidden) < HIDDEN_STEPS:
         return None
     moved = np.linalg.norm(np.array(centres[hidden.start : hidden.stop]) - centres[hidden.start], axis=1)
@@ -105,15 +105,15 @@ def _script(world: Tabletop, rng: np.random.Generator, target: int, distance: fl
     yield from policy.wait(_SEEN_STEPS - 1)
     yield from policy.hide(world, target)
     pushing = policy.push_hidden(world, target, distance, rng.uniform(0.005, 0.016)) if distance else ()
-    meanwhile = itertools.chain(policy.wait(rng.integers(3, 15)), pushing, policy.wait(2 * HIDDEN_STEPS))
-    yield from itertools.islice(meanwhile, HIDDEN_STEPS + rng.integers(1, 6))
+    meanwhile = itertools.chain(policy.wait(int(rng.integers(3, 15))), pushing, policy.wait(2 * HIDDEN_STEPS))
+    yield from itertools.islice(meanwhile, HIDDEN_STEPS + int(rng.integers(1, 6)))
     yield from policy.withdraw(world, rng)
     yield from policy.wait(_SEEN_STEPS)
 
 
 def _in_full_view(world: Tabletop, target: int) -> bool:
     shown = np.count_nonzero(world.render()[1] == table.OBJECT_IDS[target])
-    return shown > 0 and shown >= _FULL_VIEW * np.count_nonzero(world.outline(target))
+    return bool(shown > 0 and shown >= _FULL_VIEW * np.count_nonzero(world.outline(target)))
 
 
 def runs(flags: np.ndarray) -> list[range]:

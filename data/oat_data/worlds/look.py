@@ -18,7 +18,7 @@ COLOURS = {
 }
 _WOOD = np.array([0.82, 0.71, 0.56])
 _STONE = np.array([0.74, 0.74, 0.74])
-_TEXELS = 256
+_TEXELS = 256  # a power of two, so that a bit mask wraps it
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,9 +40,9 @@ class Look:
     period: float
 
     def pattern_at(self, points: np.ndarray) -> np.ndarray:
-        """The pattern [N] under points [N,3]."""
-        texels = np.floor(points[:, :2] * (_TEXELS / self.period)).astype(np.intp) % _TEXELS
-        return self.pattern[texels[:, 0], texels[:, 1]]
+        """The pattern [N] at ground points x, y [2,N]."""
+        x, y = np.floor(points * (_TEXELS / self.period)).astype(np.intp) & (_TEXELS - 1)
+        return self.pattern.take(x * _TEXELS + y)
 
 
 def random_look(rng: np.random.Generator, period: float) -> Look:
@@ -67,4 +67,4 @@ def _pattern(rng: np.random.Generator) -> np.ndarray:
         spectrum = np.exp(-((across / cycles[0]) ** 2) - (along / cycles[1]) ** 2)
         pattern = np.fft.irfft2(spectrum * np.exp(2j * np.pi * rng.random(spectrum.shape)))
     pattern = pattern.T if rng.random() < 0.5 else pattern
-    return (pattern - pattern.mean()) / pattern.std()
+    return np.ascontiguousarray((pattern - pattern.mean()) / pattern.std())

@@ -30,7 +30,7 @@ def play(world: Tabletop, rng: np.random.Generator) -> Move:
             offset = rng.uniform(-table.ZONE, table.ZONE) - world.objects[index]
             direction = offset / np.linalg.norm(offset)
             yield from approach(world, index, direction)
-            yield from push(world, index, direction, np.linalg.norm(offset), rng.uniform(0.012, 0.026))
+            yield from push(world, index, direction, float(np.linalg.norm(offset)), rng.uniform(0.012, 0.026))
         elif choice < 0.8:
             yield from hide(world, index)
             yield from wait(rng.geometric(1 / 7))
@@ -42,7 +42,7 @@ def play(world: Tabletop, rng: np.random.Generator) -> Move:
         elif choice < 0.95:
             yield from go(world, rng.uniform(table.TIP_LOW, table.TIP_HIGH), rng.uniform(0.015, 0.036))
         else:
-            yield from wait(rng.integers(2, 6))
+            yield from wait(int(rng.integers(2, 6)))
 
 
 def wait(steps: int) -> Move:

@@ -1,10 +1,13 @@
 """Episodes from a world's name and a seed."""
 
+import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from oat_data import limits
 from oat_data.episode import Episode
 from oat_data.worlds import policy, room, tabletop
 from oat_data.worlds.camera import Size, check_size
@@ -13,6 +16,25 @@ from oat_runtime.errors import OatError
 
 STEP_SECONDS = {"tabletop": tabletop.STEP_SECONDS, "room": room.STEP_SECONDS}
 _LENGTHS = {"tabletop": 50, "room": 21}
+_MOST_EPISODES = 10_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Episodes(Sequence[Episode]):
+    """Simulates an episode each time that it is read, and keeps none. Its length gives progress bars their total."""
+
+    make: Callable[[int], Episode]
+    indices: range
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[Episode]:
+        return map(self.make, self.indices)
+
+    def __getitem__(self, key: int | slice) -> Any:
+        chosen = self.indices[key]
+        return Episodes(self.make, chosen) if isinstance(chosen, range) else self.make(chosen)
 
 
 def simulate(
@@ -25,7 +47,7 @@ def simulate(
     control: Control = "tip",
     camera_shift: float = 0.0,
     light_change: float = 0.0,
-) -> Iterator[Episode]:
+) -> Sequence[Episode]:
     """Episodes with true masks, made as they are asked for. Asking for more leaves the first ones as they were.
 
     Args:
@@ -39,19 +61,20 @@ def simulate(
         raise OatError(f"there is no world {name!r}; choose from {', '.join(_LENGTHS)}")
     check_request(episodes, seed, size)
     length = _LENGTHS[name] if length is None else length
-    if length < 2:
-        raise OatError(f"an episode needs at least 2 frames, not {length}")
+    longest = min(limits.EPISODE_FRAMES, limits.EPISODE_BYTES // (3 * size[0] * size[1]))
+    if not 2 <= length <= longest:
+        raise OatError(f"the length at {size[0]}x{size[1]} is from 2 to {longest} frames, not {length}")
     if name == "room":
         if control != "tip" or camera_shift or light_change:
             raise OatError("the control, the camera shift and the light change belong to the tabletop, not the room")
-        return (_room_episode(size, seed, index, length) for index in range(episodes))
+        return Episodes(lambda index: _room_episode(size, seed, index, length), range(episodes))
     world = Tabletop(control, size, camera_shift, light_change)
-    return (_tabletop_episode(world, seed, index, length) for index in range(episodes))
+    return Episodes(lambda index: _tabletop_episode(world.copy(), seed, index, length), range(episodes))
 
 
 def check_request(count: int, seed: int, size: Size) -> None:
-    if count < 1:
-        raise OatError(f"ask for at least 1 episode, not {count}")
+    if not 1 <= count <= _MOST_EPISODES:
+        raise OatError(f"ask for 1 to {_MOST_EPISODES} episodes, not {count}")
     if seed < 0:
         raise OatError(f"the seed must be 0 or more, not {seed}")
     check_size(size)
@@ -80,5 +103,6 @@ def _room_episode(size: Size, seed: int, index: int, length: int) -> Episode:
     poses, actions = room.random_walk(np.random.default_rng([seed, index, 5]), length - 1)
     rng = np.random.default_rng([seed, index, 6])
     scene, data = room.build(rng, *room.random_furnishings(rng, poses[:, :2]))
-    frames, masks = map(np.stack, zip(*(scene.render(data, room.eye(pose), size) for pose in poses), strict=True))
+    views = (scene.render(data, room.eye(pose), size) for pose in poses)
+    frames, masks, _ = map(np.stack, zip(*views, strict=True))
     return Episode(frames, actions, masks, f"room-seed{seed}-{index:06d}")

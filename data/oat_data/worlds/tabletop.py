@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from oat_data.worlds import arm, table
 from oat_data.worlds.camera import Camera, Size
-from oat_data.worlds.render import Scene
+from oat_data.worlds.render import Scene, View
 from oat_runtime.errors import OatError
 
 Control = Literal["tip", "joints"]
@@ -93,6 +93,10 @@ class Tabletop:
 
     def render(self, size: Size | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The frame, uint8 [H,W,3], and its mask, uint8 [H,W]: 0 the table, 1 the arm, 2 to 4 the objects."""
+        return self.view(size)[:2]
+
+    def view(self, size: Size | None = None) -> View:
+        """As `render`, and also which ids colour any part of a pixel."""
         return self._scene.render(self._data, self.camera, size or self.size)
 
     def outline(self, index: int, size: Size | None = None) -> np.ndarray:
@@ -128,7 +132,7 @@ class Tabletop:
         point = np.asarray(pixel, np.float64)
         if point.shape != (2,) or not np.isfinite(point).all():
             raise OatError(f"a pixel is two finite numbers, x and y, not {point.tolist()}")
-        ray = self.camera.rays(point[None], size or self.size)[0]
+        ray = self.camera.rays(point[:, None], size or self.size)[:, 0]
         return (self.camera.position + ray * (table.OBJECT_HEIGHT / 2 - self.camera.position[2]) / ray[2])[:2]
 
     def place(self, index: int, pixel: ArrayLike, size: Size | None = None) -> None:
@@ -147,14 +151,16 @@ class Tabletop:
         """Returns to a state, also one from before a `reset`. The same actions then give the same frames."""
         if state.setpoint.shape != self.action_low.shape:
             raise OatError(f"this state is not from a tabletop with {self.control} control")
+        if state.scene is not self._scene:
+            self._data = mujoco.MjData(state.scene.model)
         self._scene, self._setpoint = state.scene, state.setpoint.copy()
-        self._data = mujoco.MjData(state.scene.model)
         mujoco.mj_setState(state.scene.model, self._data, state.physics, _PHYSICS)
         mujoco.mj_kinematics(state.scene.model, self._data)
 
     def copy(self) -> "Tabletop":
         """An independent tabletop in the same state."""
         twin = copy.copy(self)
+        twin._data = mujoco.MjData(self._scene.model)
         twin.set_state(self.get_state())
         return twin
 

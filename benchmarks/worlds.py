@@ -1,7 +1,8 @@
-"""Measures what the worlds' episodes hold: `python -m oat_data.worlds.survey` prints the figures in docs/worlds.md."""
+"""Measures what the built-in worlds' episodes hold, and how fast they are made: `python -m benchmarks.worlds`."""
 
 import itertools
 import json
+import time
 
 import numpy as np
 
@@ -63,5 +64,14 @@ def survey_room(episodes: int = 100, seed: int = 0) -> dict[str, float]:
     }
 
 
+def frames_per_second(name: str, episodes: int = 20) -> float:
+    """On one core, with the physics, the policy and the masks."""
+    start = time.process_time()
+    return sum(len(episode.frames) for episode in record.simulate(name, episodes)) / (time.process_time() - start)
+
+
 if __name__ == "__main__":
-    print(json.dumps({"tabletop": survey_tabletop(), "room": survey_room()}, indent=2))
+    surveys = {"tabletop": survey_tabletop(), "room": survey_room()}
+    for name, figures in surveys.items():
+        figures["frames_per_second"] = frames_per_second(name)
+    print(json.dumps(surveys, indent=2))
