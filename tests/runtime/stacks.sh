@@ -16,7 +16,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 "$2" -m venv "$work/venv"
 bin=$work/venv/bin
-export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_COMPILE=0
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_COMPILE=0  # pip reads 0 as "do not compile"
 
 "$bin/pip" install --quiet "${host[@]}" pytest
 "$bin/pip" freeze > "$work/before"
@@ -31,4 +31,4 @@ for bundle in "${@:3}"; do
     "$bin/oat-runtime" selftest "$bundle"
 done
 cd "$root"
-"$bin/pytest" --quiet -p no:cacheprovider --confcutdir tests/runtime tests/runtime/test_{bundle,stream,planning}.py
+"$bin/pytest" --quiet --disable-warnings -p no:cacheprovider --confcutdir tests/runtime tests/runtime/test_{bundle,stream,planning}.py

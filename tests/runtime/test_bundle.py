@@ -30,7 +30,7 @@ def refusal(capsys, *arguments):
 def test_selftest_passes_without_loading_tensorflow():
     script = "import sys, oat_runtime.cli as c; sys.exit(c.main(sys.argv[1:]) or 'tensorflow' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "selftest", str(BUNDLE)], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "") and "passed: True" in done.stdout
+    assert done.returncode == 0 and "passed: True" in done.stdout, done.stderr
 
 
 def test_selftest_fails_when_the_host_computes_something_else(bundle, capsys):

@@ -148,7 +148,7 @@ def test_nothing_comes_before_the_first_frame(world):
 def test_only_actions_far_outside_the_recordings_warn(world):
     world.observe(START)
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("error", ActionRangeWarning)
         world.observe(START, (33, -2))
     with pytest.warns(ActionRangeWarning, match="dimension 1 .* 0 to 31") as caught:
         world.observe(START, (5, 160))

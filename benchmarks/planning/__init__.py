@@ -1,0 +1,1 @@
+"""Closed-loop success of the planner's default settings, beside random actions and standing still."""
