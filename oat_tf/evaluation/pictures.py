@@ -39,7 +39,7 @@ def sheet(rollouts: Sequence[Rollout], columns: int = 8) -> Image.Image:
         tiles, zoom = _tiles(rollout.window.frames, rollout.frames, rollout.labels), _zoom(rollout)
         steps = np.unique(np.linspace(rollout.seen - 1, tiles.shape[1] - 1, columns).round().astype(int))
         captions = [_caption(step, rollout.seen) for step in steps]
-        strips.append(_captioned(_grid(tiles[:, steps], zoom), captions, ROWS))
+        strips.append(np.asarray(_captioned(_grid(tiles[:, steps], zoom), captions, ROWS)))
     return Image.fromarray(np.concatenate(strips))
 
 
