@@ -59,6 +59,7 @@ class Arguments:
 
 def run(arguments: Arguments) -> None:
     import oat_data
+    from oat_data.source import listing
     from oat_data.splits import SPLITS
 
     if arguments.bgr and arguments.rgb:
@@ -91,9 +92,6 @@ def run(arguments: Arguments) -> None:
         )
         return
     shares = ", ".join(f"{count} {split}" for split, count in episodes.items())
-    print(
-        f"{dataset.path}: {sum(episodes.values())} episodes ({shares}), {frames} frames of {spec.size[0]}x{spec.size[1]}"
-    )
-    print(
-        f"camera {dataset.source['camera']}; {spec.action_width} action values from {', '.join(dataset.source['action_keys'])}"
-    )
+    height, width = spec.size
+    print(f"{dataset.path}: {sum(episodes.values())} episodes ({shares}), {frames} frames of {height}x{width}")
+    print(f"camera {dataset.source['camera']}; {spec.action_width} action values: {listing(spec.action_names, 8)}")

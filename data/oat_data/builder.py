@@ -77,8 +77,7 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
         scratch = self.data_path / "staged"
         scratch.mkdir()
         self._stage = Stage(os.fspath(scratch), self._job.recipe)
-        self._on_beam = bool(download_config.beam_options or download_config.beam_runner)
-        if self._on_beam:
+        if download_config.beam_options or download_config.beam_runner:
             from oat_data.beam import stage_on_beam
 
             results = stage_on_beam(self._stage, self._job.source.entries, download_config)
@@ -86,16 +85,22 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
             results = stage_locally(self._stage, self._job.source.entries, self._workers)
         self._ready = self._job.gather(results)
         self.info.metadata.update(self._job.describe(self._stage, self._ready))
-        super()._download_and_prepare(dl_manager, download_config)
+        # Writing shards only copies bytes, and on Beam TFDS 4.9.10 would list the lengths of over ten out of order.
+        super()._download_and_prepare(dl_manager, tfds.download.DownloadConfig())
         scratch.rmtree()
+
+    def _log_download_bytes(self) -> None:
+        """Nothing is downloaded, and TFDS would say otherwise on standard output."""
+
+    def _log_download_done(self) -> None:
+        """As above."""
 
     def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Any]]:
         assigned = self.info.metadata["episodes"]["splits"]
         frame_bytes = 3 * int(np.prod(self._job.recipe.geometry.size))
         return {
             split: [
-                # Beam may run a shard twice, so only a local run frees the scratch space as it goes.
-                functools.partial(_examples, self._stage, shard, discard=not self._on_beam)
+                functools.partial(_examples, self._stage, shard)
                 for shard in _shards(
                     [s for s, its in zip(self._ready, assigned, strict=True) if its == split], frame_bytes
                 )
@@ -126,9 +131,8 @@ def _shards(episodes: Sequence[Staged], frame_bytes: int) -> Iterator[list[Stage
             shard, size = [], 0
 
 
-def _examples(stage: Stage, shard: Sequence[Staged], discard: bool) -> Iterator[tuple[int, dict[str, Any]]]:
+def _examples(stage: Stage, shard: Sequence[Staged]) -> Iterator[tuple[int, dict[str, Any]]]:
     keys = ("actions", "frames", "masks") if stage.recipe.has_masks else ("actions", "frames")
     for staged in shard:
         yield staged.index, {"name": staged.name, **stage.get(staged, *keys)}
-        if discard:
-            stage.discard(staged)
+        stage.discard(staged)

@@ -75,6 +75,8 @@ def convert(
     if isinstance(source, str | os.PathLike) and Path(source).exists():
         output.check_apart(Path(out), Path(source))
     output.check_free(Path(out), overwrite)
+    if beam_options is not None and not isinstance(source, str | os.PathLike):
+        raise OatError("Beam's workers read the source themselves, so it must be a path, not episodes")
     job = Job(source, options)
 
     import tensorflow_datasets as tfds

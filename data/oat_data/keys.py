@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,11 @@ _ACTION_NAMES = ("action", "actions")
 
 
 class Doubt(OatError):
-    """A question that only the user can settle. `flags` is one possible answer, for `oat inspect` to show."""
+    """Questions that only the user can settle. `answers` are options that might, for `oat inspect` to show."""
 
-    def __init__(self, question: str, *flags: str) -> None:
-        super().__init__(question)
-        self.flags = flags
+    def __init__(self, *questions: str, **answers: Any) -> None:
+        super().__init__("; ".join(questions))
+        self.questions, self.answers = questions, answers
 
 
 def plausible_cameras(found: Survey) -> list[str]:
@@ -33,7 +34,9 @@ def plausible_cameras(found: Survey) -> list[str]:
 
 def choose_camera(found: Survey, asked: str | None) -> str:
     if not found.cameras:
-        raise OatError(f"it has no images, and OAT learns from images; it holds only {listing(found.signals)}")
+        raise OatError(
+            f"it has no images ([T,H,W,C] in an episode), and OAT learns from images; it holds {listing(found.signals)}"
+        )
     if asked is not None:
         matches = _matches(asked, found.cameras)
         if len(matches) != 1:
@@ -48,12 +51,12 @@ def choose_camera(found: Survey, asked: str | None) -> str:
         raise OatError(f"every camera is blank ({listing(found.clips)}); to convert one anyway, name it with --camera")
     if len(plausible) > 1:
         question = f"it has {len(plausible)} cameras: choose one with --camera from {listing(plausible)}"
-        raise Doubt(question, "--camera", plausible[0])
+        raise Doubt(question, camera=plausible[0])
     return plausible[0]
 
 
 def plausible_actions(signals: Sequence[str]) -> list[str]:
-    return [key for key in signals if re.search("action", key, re.IGNORECASE)]
+    return [key for key in signals if re.search("(?<![a-z])action", key, re.IGNORECASE) and "annotation" not in key]
 
 
 def choose_actions(found: Survey, asked: Sequence[str]) -> tuple[str, ...]:
@@ -61,6 +64,10 @@ def choose_actions(found: Survey, asked: Sequence[str]) -> tuple[str, ...]:
     signals = found.signals
     if asked:
         return tuple(key for word in asked for key in _expand(word, signals))
+    if all(streams.likely_actions for streams in found.streams):
+        likely = found.streams[0].likely_actions
+        question = f"not every column looks like an action: name those that are, as in --action {shlex.join(likely)}"
+        raise Doubt(question, action=likely)
     named = [key for key in signals if key.lower() in _ACTION_NAMES]
     named = named or [key for key in signals if key.lower().rpartition("/")[2] in _ACTION_NAMES]
     if len(named) == 1:
@@ -72,9 +79,8 @@ def choose_actions(found: Survey, asked: Sequence[str]) -> tuple[str, ...]:
     if not signals:
         raise OatError("it has no actions, and OAT predicts from actions")
     raise Doubt(
-        f"name the action's keys, in order, with --action from {listing(map(shlex.quote, plausible or signals), 30)}",
-        "--action",
-        (plausible or signals)[0],
+        f"name the action's keys, in order, with --action from {listing(plausible or signals, 30)}",
+        action=((plausible or signals)[0],),
     )
 
 

@@ -7,6 +7,7 @@ MODEL_SIDE = 1024
 EPISODE_FRAMES = 200_000
 ACTION_WIDTH = 1024
 EPISODE_BYTES = 1 << 30  # an episode is one record, and a record cannot exceed 2 GB
+TABLE_BYTES = 256 << 20
 
 
 def check_camera(height: int, width: int) -> None:
@@ -24,6 +25,11 @@ def check_action_width(width: int) -> None:
         raise OatError(
             f"its actions have {width} values, past the limit of {ACTION_WIDTH}; choose others with --action"
         )
+
+
+def check_table(size: int) -> None:
+    if size > TABLE_BYTES:
+        raise OatError(f"it has {size >> 20} MiB, past the limit of {TABLE_BYTES >> 20} MiB for an episode's actions")
 
 
 def check_record(frames: int, size: tuple[int, int]) -> None:

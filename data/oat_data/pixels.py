@@ -115,6 +115,4 @@ def _range(frames: Sequence[np.ndarray]) -> tuple[float, float]:
     # Floats that peak at a few units are standardised pixels or metres, not a nearly black picture.
     if low >= -_SLACK * 255 and high <= 255 * (1 + _SLACK) and (dtype.kind != "f" or high > 16):
         return 0, 255
-    raise OatError(
-        f"its {dtype} pixels run from {low:g} to {high:g}; give the values of black and white with --pixel-range LOW,HIGH"
-    )
+    raise OatError(f"its {dtype} pixels run from {low:g} to {high:g}; name black and white with --pixel-range LOW,HIGH")

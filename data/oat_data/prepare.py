@@ -20,6 +20,10 @@ def prepare(entry: Entry, recipe: Recipe) -> Episode:
     with entry.open() as streams:
         rows, names = keys.read_actions(streams, recipe.action_keys)
         _check_agreement(streams, names, recipe)
+        if recipe.follow_offset and streams.action_offset != recipe.action_offset:
+            raise OatError(
+                "its actions seem timed differently from the first episode's; settle it with --action-offset"
+            )
         kept, actions = model_steps(rows, recipe)
         limits.check_record(len(kept), recipe.geometry.size)
         pixels = recipe.pixels
@@ -52,7 +56,7 @@ def prepare(entry: Entry, recipe: Recipe) -> Episode:
 
 
 def model_steps(rows: np.ndarray, recipe: Recipe) -> tuple[range, np.ndarray]:
-    """From the source's actions [rows,A]: the frames to keep, and the action [steps,A] that leads from each to the next.
+    """From the source's actions [rows,A]: the frames to keep, and the actions [steps,A] that lead from each on.
 
     The last of these frames does not exist if the source has an action for its final frame.
     """

@@ -12,7 +12,7 @@ from oat_data import keys, limits
 from oat_data.keys import Doubt
 from oat_data.options import Options
 from oat_data.pixels import PixelFormat
-from oat_data.source import Entry
+from oat_data.source import Entry, listing
 from oat_data.survey import Survey, fault
 from oat_runtime.errors import OatError
 from oat_runtime.spec import Geometry
@@ -25,7 +25,8 @@ class Recipe:
     """How every episode of one source is converted.
 
     Row `action_offset` of the actions leads away from frame 0. With `follow_colour_order`, an episode that declares
-    itself BGR is read so. `fps` is the rate that every episode must have, or None if any will do.
+    itself BGR is read so. With `follow_offset`, the offset is the format's, and every episode must agree on it. `fps`
+    is the rate that every episode must have, or None if any will do.
     """
 
     camera: str
@@ -35,6 +36,7 @@ class Recipe:
     action_keys: tuple[str, ...]
     action_names: tuple[str, ...]
     action_offset: int
+    follow_offset: bool
     actions_per_frame: int
     stride: int
     combine: tuple[str, ...]
@@ -51,24 +53,22 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
         camera = keys.choose_camera(found, options.camera)
     except Doubt as doubt:
         doubts.append(doubt)
-        camera = doubt.flags[1]
+        camera = doubt.answers["camera"]
     try:
         action_keys = keys.choose_actions(found, options.action)
     except Doubt as doubt:
         doubts.append(doubt)
-        action_keys = doubt.flags[1:]
+        action_keys = doubt.answers["action"]
     samples = _sample_actions(found, action_keys)
     first = next(streams for streams in found.streams if camera in streams.cameras)
     if options.bgr is None and first.bgr.get(camera, False) is None:
-        question = (
-            "its JPEG frames may be BGR, as OpenCV leaves them: look with `oat inspect`, then pass --bgr or --rgb"
-        )
-        doubts.append(Doubt(question, "--bgr"))
+        question = "its frames may be BGR: pass --bgr if the contact sheet of `oat inspect` looks right, else --rgb"
+        doubts.append(Doubt(question, bgr=True))
     if options.actions_per_frame is None and (rate := _actions_per_frame(camera, samples)) > 1:
         question = f"it seems to have {rate} actions to a frame: if so, pass --actions-per-frame {rate}"
-        doubts.append(Doubt(question, "--actions-per-frame", str(rate)))
+        doubts.append(Doubt(question, actions_per_frame=rate))
     if doubts:
-        raise Doubt("; ".join(map(str, doubts)), *(flag for doubt in doubts for flag in doubt.flags))
+        raise Doubt(*map(str, doubts), **{key: value for doubt in doubts for key, value in doubt.answers.items()})
 
     pixels = PixelFormat.of(found.typical_clips(camera), bool(options.bgr), options.pixel_range)
     crop = options.crop or (0, 0, *pixels.size)
@@ -87,6 +87,7 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
         action_keys=action_keys,
         action_names=names,
         action_offset=first.action_offset if options.action_offset is None else options.action_offset,
+        follow_offset=options.action_offset is None,
         actions_per_frame=options.actions_per_frame or 1,
         stride=options.stride,
         combine=options.combine if len(options.combine) > 1 else (options.combine or ("last",)) * len(names),
@@ -94,7 +95,11 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
         fps=None if options.step_seconds else fps,
         has_masks=first.masks is not None,
     )
-    return dataclasses.replace(recipe, warnings=tuple(_assumptions(recipe, options, [rows for _, rows, _ in samples])))
+    warnings = list(_assumptions(recipe, options, [rows for _, rows, _ in samples]))
+    unused = [key for key in keys.plausible_actions(found.signals) if key not in (*action_keys, *names)]
+    if unused and not options.action:
+        warnings.append(f"{listing(unused, 5)} is not part of the action; --action joins the keys that you name")
+    return dataclasses.replace(recipe, warnings=tuple(warnings))
 
 
 def default_size(height: int, width: int) -> tuple[int, int]:
@@ -137,7 +142,7 @@ def _assumptions(recipe: Recipe, options: Options, samples: list[np.ndarray]) ->
     """What was decided for the user and could be wrong."""
     if options.action_offset is None and recipe.action_offset:
         yield (
-            "this is a replay buffer in which action[t] led to frame t, so the first row is dropped; "
+            "in this format action[t] is the one that led to frame t, so the first row is dropped; "
             "--action-offset 0 keeps it"
         )
     elif options.action_offset is None and all(

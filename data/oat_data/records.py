@@ -4,10 +4,12 @@ TensorFlow has this too, but its reader cannot seek to a record, and importing i
 small recording does.
 """
 
+import gzip
 import os
 import struct
 from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
+from pathlib import Path
 from typing import Any
 
 import google_crc32c
@@ -30,7 +32,7 @@ def read(file: BufferedIOBase) -> Iterator[bytes]:
     while (length := _length(file)) is not None:
         record = file.read(length)
         if file.read(_FOOTER_BYTES) != _checksum(record):
-            raise OatError(f"{file_name(file)} is cut short or damaged: a record fails its checksum")
+            raise OatError(f"{_file_name(file)} is cut short or damaged: a record fails its checksum")
         yield record
 
 
@@ -56,7 +58,28 @@ def features(record: bytes) -> Any:
     return tf_example_pb2.Example.FromString(record).features.feature
 
 
-def file_name(file: BufferedIOBase) -> str:
+def values(feature: Any) -> Any:
+    """A feature's list, whichever of the three kinds it is."""
+    return getattr(feature, feature.WhichOneof("kind") or "float_list").value
+
+
+def open_file(path: Path) -> BufferedIOBase:
+    """A TFRecord file, which may be compressed as a whole."""
+    with path.open("rb") as file:
+        start = file.read(_HEADER.size)
+    return gzip.open(path) if start.startswith(b"\x1f\x8b") and not _is_header(start) else path.open("rb")
+
+
+def is_tfrecord(path: Path) -> bool:
+    with open_file(path) as file:
+        return _is_header(file.read(_HEADER.size))
+
+
+def _is_header(header: bytes) -> bool:
+    return len(header) == _HEADER.size and header[8:] == _checksum(header[:8])
+
+
+def _file_name(file: BufferedIOBase) -> str:
     return os.path.basename(getattr(file, "name", "the file"))
 
 
@@ -64,8 +87,8 @@ def _length(file: BufferedIOBase) -> int | None:
     header = file.read(_HEADER.size)
     if not header:
         return None
-    if len(header) < _HEADER.size or header[8:] != _checksum(header[:8]):
-        raise OatError(f"{file_name(file)} is cut short, damaged or not a TFRecord file")
+    if not _is_header(header):
+        raise OatError(f"{_file_name(file)} is cut short, damaged or not a TFRecord file")
     return int(_HEADER.unpack(header)[0])
 
 

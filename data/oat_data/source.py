@@ -40,6 +40,7 @@ class Streams:
         bgr: the cameras that are not stored as RGB: True for BGR, None where the format leaves it open.
         fps: camera frames a second.
         action_offset: the row of the actions that leads away from the first frame, by the format's convention.
+        likely_actions: where `action` joins columns of which some look like something else, the others.
     """
 
     cameras: dict[str, Frames] = dataclasses.field(default_factory=dict)
@@ -49,6 +50,7 @@ class Streams:
     bgr: dict[str, bool | None] = dataclasses.field(default_factory=dict)
     fps: float | None = None
     action_offset: int = 0
+    likely_actions: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +72,12 @@ class Source:
     format: str
     entries: Iterable[Entry]
     warnings: Sequence[str] = ()
+
+
+def describe(error: Exception) -> str:
+    """The cause of a fault, on one line."""
+    cause = str(error) if isinstance(error, OatError) else f"it cannot be read ({type(error).__name__}: {error})"
+    return " ".join(cause.split())
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

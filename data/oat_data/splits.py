@@ -8,7 +8,7 @@ SPLITS = tuple(SHARES)
 
 
 def assign(names: Sequence[str], digests: Sequence[str]) -> list[str]:
-    """The split of each episode. Exact copies, which have one digest, follow the first so that none leaks into a test."""
+    """The split of each episode. Exact copies have one digest, and stay together so that none leaks into a test."""
     if len(set(digests)) < len(SPLITS):
         digests = [str(index) for index in range(len(names))]
     positions: dict[str, float] = {}

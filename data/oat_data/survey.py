@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oat_data.source import Entry, NotDownloaded, Source, Streams
+from oat_data.source import Entry, NotDownloaded, Source, Streams, describe
 from oat_runtime.errors import OatError
 
 EPISODES = 5
@@ -68,8 +68,8 @@ def survey(source: Source, entries: Sequence[Entry], camera: str | None = None) 
 
 def fault(entry: Entry, error: Exception) -> str:
     """One line that names an episode and what is wrong with it."""
-    cause = str(error) if isinstance(error, OatError) else f"it cannot be read ({type(error).__name__}: {error})"
-    return f"episode {entry.name}: {' '.join(cause.split())}"
+    name = entry.name if entry.name.startswith("episode") else f"episode {entry.name}"
+    return f"{name}: {describe(error)}"
 
 
 def is_flat(frame: np.ndarray) -> bool:

@@ -1,17 +1,22 @@
 """Tells cameras from signals among the named arrays of a Zarr, HDF5 or NPZ file, by their shapes."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from oat_data import limits
+from oat_data.readers.files import natural
 from oat_data.source import Streams
+from oat_runtime.errors import OatError
 
 _SMALLEST_SIDE = 8  # of a frame without channels: anything narrower is a table of keypoints or poses
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 8 << 20
+_EPISODE = re.compile(r"(demo|episode|ep|traj|trajectory|rollout)?[_\- ]?[0-9]+", re.IGNORECASE)
 
 
 def streams_of(arrays: Mapping[str, Any], rows: range | None = None) -> Streams:
@@ -30,24 +35,48 @@ def streams_of(arrays: Mapping[str, Any], rows: range | None = None) -> Streams:
     return streams
 
 
+def episode_groups(names: Iterable[str]) -> list[str]:
+    """Those of a file's groups that are numbered episodes, in order."""
+    return sorted(filter(_EPISODE.fullmatch, names), key=natural)
+
+
+def episode_rows(arrays: Mapping[str, Any]) -> dict[str, range]:
+    """The rows of each episode, where flat arrays come with `episode_ends`."""
+    stored = arrays.get("meta/episode_ends", arrays.get("episode_ends"))
+    ends = [] if stored is None else np.ravel(stored[0 : stored.shape[0]]).astype(int).tolist()
+    return {f"episode_{index}": range(*bounds) for index, bounds in enumerate(itertools.pairwise([0, *ends]))}
+
+
+def rate_of(value: Any) -> float | None:
+    """A file's own word on its frames a second, if that is a positive number."""
+    number = np.asarray(value)
+    return float(number.item()) if number.size == 1 and number.dtype.kind in "uif" and 0 < number < np.inf else None
+
+
 def is_video(shape: tuple[int, ...]) -> bool:
     return (len(shape) == 4 and sorted(shape[1:])[1] > 1) or (len(shape) == 3 and min(shape[1:]) >= _SMALLEST_SIDE)
 
 
-def _signal(array: Any, rows: range) -> np.ndarray:
+def _check_rows(array: Any, rows: range) -> None:
+    if not 0 <= rows.start <= rows.stop <= array.shape[0]:
+        raise OatError(f"episode_ends gives it rows {rows.start} to {rows.stop} of an array of {array.shape[0]}")
     limits.check_length(len(rows))
+
+
+def _signal(array: Any, rows: range) -> np.ndarray:
+    _check_rows(array, rows)
     limits.check_action_width(math.prod(array.shape[1:]))
     return np.asarray(array[rows.start : rows.stop])
 
 
 def _frames(array: Any, rows: range) -> Iterator[np.ndarray]:
     """Reads in blocks that end where the stored chunks do, so that no chunk is decompressed twice."""
-    limits.check_length(len(rows))
+    _check_rows(array, rows)
     limits.check_camera(*sorted(array.shape[1:])[-2:])
     chunk = (getattr(array, "chunks", None) or (1,))[0]
-    frame_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
+    frame_bytes = max(1, math.prod(array.shape[1:]) * array.dtype.itemsize)
     block = chunk * max(1, _BLOCK_BYTES // (chunk * frame_bytes))
-    if block * frame_bytes > 8 * _BLOCK_BYTES:  # chunks that are long in time and small in area: save memory, not time
-        block = max(1, 8 * _BLOCK_BYTES // frame_bytes)
+    if block * frame_bytes > 16 * _BLOCK_BYTES:  # chunks that are long in time and small in area: save memory, not time
+        block = max(1, 16 * _BLOCK_BYTES // frame_bytes)
     for start in range(rows.start - rows.start % block, rows.stop, block):
         yield from array[max(start, rows.start) : min(start + block, rows.stop)]

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from pathlib import Path
 
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
+IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _ZARR_MARKS = {".zgroup", "zarr.json"}
 

@@ -1,0 +1,52 @@
+"""Looks for an offset between actions and frames: the picture should change most when the action is largest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_REACH = 3  # offsets tried on each side
+_FEWEST_STEPS = 20
+_MARGIN = 0.1
+
+
+def motion(frames: np.ndarray) -> np.ndarray:
+    """How much uint8 frames [T,H,W,3] change from each to the next: [T-1]."""
+    return np.abs(np.diff(frames.astype(np.int16), axis=0)).mean((1, 2, 3))
+
+
+def likely_offset(episodes: Sequence[tuple[np.ndarray, np.ndarray]], assumed: int) -> int | None:
+    """From each episode's motion [T-1] and actions [rows,A]: an offset that fits clearly better than `assumed`."""
+    episodes = [(moved, actions) for moved, actions in episodes if np.isfinite(actions[:-1]).all()]
+    scores, steps = _scores(episodes, range(assumed - _REACH, assumed + _REACH + 1))
+    if steps < _FEWEST_STEPS:
+        return None
+    best = max(scores, key=scores.__getitem__)
+    chance = 1 / np.sqrt(steps)
+    clear = scores[best] > max(0.3, 3.5 * chance) and scores[best] - scores[assumed] > max(_MARGIN, 2 * chance)
+    return best if clear else None
+
+
+def _scores(episodes: Sequence[tuple[np.ndarray, np.ndarray]], offsets: range) -> tuple[dict[int, float], int]:
+    """For each offset the correlation of motion with the action's size, or with its change's, whichever is higher.
+
+    The first suits velocities and displacements, the second absolute targets. All offsets are scored on the same steps.
+    """
+    totals, count = np.zeros((len(offsets), 2)), 0
+    for moved, actions in episodes:
+        steps = np.arange(max(0, 1 - offsets[0]), min(len(moved), len(actions) - 1 - offsets[-1]))
+        if len(steps) < 3:
+            continue
+        scaled = actions / np.maximum(actions[:-1].std(0), 1e-6 + 0.05 * np.median(actions[:-1].std(0)))
+        scaled = scaled[:, actions[:-1].std(0) > 0]
+        sizes = np.linalg.norm([scaled, np.diff(scaled, axis=0, prepend=scaled[:1])], axis=-1)
+        for row, offset in enumerate(offsets):
+            totals[row] += _standard(sizes[:, steps + offset]) @ _standard(moved[steps])
+        count += len(steps)
+    return dict(zip(offsets, (totals.max(1) / max(count, 1)).tolist(), strict=True)), count
+
+
+def _standard(values: np.ndarray) -> np.ndarray:
+    """Square roots with zero mean and unit spread. The root keeps a few large jumps from deciding."""
+    roots = np.sqrt(values)
+    centred = roots - roots.mean(-1, keepdims=True)
+    return centred / np.maximum(centred.std(-1, keepdims=True), 1e-6)

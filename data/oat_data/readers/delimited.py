@@ -1,0 +1,133 @@
+"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused."""
+
+import collections
+import csv
+import dataclasses
+import io
+import re
+
+import numpy as np
+
+from oat_data import limits
+from oat_runtime.errors import OatError
+
+_NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)|true|false", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_DRESSED = re.compile(r"[-+(']?[0-9]{1,3}([.,' \xa0\u202f]?[0-9]{3})*([.,][0-9]+)?\)?\s?(%|°|[a-z/]{1,5})?")
+_TRUTHS = {"true": "1", "false": "0"}
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """`mark` is the file's decimal mark, or None if its commas might as well separate thousands."""
+
+    name: str
+    lines: list[int]
+    cells: list[str]
+    mark: str | None
+
+    def numbers(self) -> np.ndarray:
+        """An empty cell in the last row is NaN, since no action need follow the last frame."""
+        foreign = "." if self.mark == "," else ","
+        for line, cell in zip(self.lines, self.cells, strict=True):
+            where = f"line {line} has {cell!r} in column {self.name!r}"
+            if not _NUMBER.fullmatch(cell) and (cell or line != self.lines[-1]):
+                raise OatError(f"{where}, which is not a plain number")
+            if foreign in cell:
+                raise OatError(f"{where}, where {foreign!r} may mark decimals or thousands; use decimal points only")
+        return np.array([float(_TRUTHS.get(cell.lower(), cell.replace(",", ".") or "nan")) for cell in self.cells])
+
+    def check_order(self) -> None:
+        back = np.flatnonzero(np.diff(self.numbers()) < 0)
+        if back.size:
+            raise OatError(f"{self.name!r} goes backwards at line {self.lines[back[0] + 1]}; sort the rows by time")
+
+    def ticks(self) -> bool:
+        """Whether it rises steadily, as a clock or a counter does."""
+        steps = np.diff(self.numbers())
+        return len(steps) > 1 and bool(steps.min() > 0.5 * steps.max() > 0)
+
+
+def columns(data: bytes) -> dict[str, Column]:
+    """The columns that hold numbers, by the header's names, or else numbered from 1."""
+    text = data.decode("utf-8-sig", errors="replace").replace("−", "-")  # only names can be anything but ASCII
+    if "\0" in text:
+        raise OatError("it is not UTF-8 text; save it as CSV UTF-8")
+    delimiter, rows = _rows(text)
+    counts = collections.Counter(index for _, cells in rows for index, cell in enumerate(cells) if _is_number(cell))
+    if not counts:
+        raise OatError("it has no rows of numbers")
+    numeric = sorted(index for index, count in counts.items() if 2 * count > max(counts.values()))
+    header, body = _split_header(rows, numeric)
+    width = max(len(header), numeric[-1] + 1) if header else len(body[len(body) // 2][1])
+    for line, cells in body:
+        if any(cells[width:]):
+            raise OatError(f"line {line} has {len(cells)} cells where {width} are expected")
+        cells += [""] * (width - len(cells))
+    # A column that is half empty, or whose numbers carry units, must be reported if it is used, not left out.
+    numeric = [
+        index
+        for index in range(width)
+        if any(_is_number(cells[index]) or _DRESSED.fullmatch(cells[index]) for _, cells in body)
+    ]
+    names = [header[index] if header else str(index + 1) for index in numeric if not header or index < len(header)]
+    if len(names) < len(numeric):
+        raise OatError(f"its header names {len(header)} columns and its rows have {width}")
+    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
+        raise OatError(f"several columns are called {repeated[0]!r}; give each its own name")
+    commas = [cells[index] for _, cells in body for index in numeric if "," in cells[index]]
+    mark = "." if not commas else "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else None
+    lines = [line for line, _ in body]
+    return {
+        name: Column(name, lines, [cells[index] for _, cells in body], mark)
+        for name, index in zip(names, numeric, strict=True)
+    }
+
+
+def _rows(text: str) -> tuple[str, list[Row]]:
+    """The delimiter, judged by a line of data, and the rows that are not blank."""
+    lines = [line for line in text.splitlines() if re.search("[0-9]", line) and not line.startswith("#")] or [""]
+    limits.check_length(len(lines) - 1)
+    typical = re.sub('"[^"]*"', "x", lines[len(lines) // 2]).strip()
+    delimiter = next((mark for mark in ";\t|, " if mark in typical), ",")
+    # NumPy writes its header as a comment.
+    reader = csv.reader(io.StringIO(text.removeprefix("# "), newline=None), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise OatError(f"line {reader.line_num}: {error}") from None
+    return delimiter, [row for row in rows if any(row[1]) and not row[1][0].startswith("# ")]
+
+
+def _split_header(rows: list[Row], numeric: list[int]) -> tuple[list[str], list[Row]]:
+    """The header, if any, and the rows below it. What lies above it is a title."""
+
+    def cells_of(row: Row) -> list[str]:
+        return [row[1][index] if index < len(row[1]) else "" for index in numeric]
+
+    first = next((at for at, row in enumerate(rows) if all(map(_is_number, cells_of(row)))), len(rows))
+    if first == len(rows):
+        raise OatError("no row has a number in each of its columns")
+    line, cells = rows[first]
+    counting = [str(index) for index in range(len(cells))]
+    if first and rows[first - 1][1] == ["", *counting[:-1]]:  # pandas, with its index and no names
+        return rows[first - 1][1], rows[first:]
+    # Only the column of an index may lack a name.
+    named = [
+        at
+        for at, row in enumerate(rows[:first])
+        if all(cells_of(row)[1:] or cells_of(row)) and not any(map(_is_number, cells_of(row)))
+    ]
+    if len(named) > 1 and len(numeric) > 1:
+        raise OatError(f"lines {rows[named[-2]][0]} and {rows[named[-1]][0]} both look like the header; keep one")
+    if named:
+        return rows[named[-1]][1], rows[named[-1] + 1 :]
+    if len(cells) > 1 and cells == counting and any("." in cell for cell in rows[-1][1]):
+        raise OatError(f"line {line} may be a header or an action; put the columns' names in the first line")
+    start = next(at for at, row in enumerate(rows) if any(map(_is_number, row[1])))
+    return [], rows[start:]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
