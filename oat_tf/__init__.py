@@ -1,0 +1,13 @@
+"""The OAT world model in Keras. Importing this lets `keras.saving.load_model` open its files."""
+
+from oat_tf.layers.cores import Core
+from oat_tf.layers.monet import MONet
+from oat_tf.learner import NonFiniteLoss
+from oat_tf.loading import adapt, load
+from oat_tf.model import OAT
+from oat_tf.settings import Settings
+from oat_tf.training.budget import Warmup
+from oat_tf.training.callback import Checkpoint
+from oat_tf.training.run import train
+
+__all__ = ["OAT", "Checkpoint", "Core", "MONet", "NonFiniteLoss", "Settings", "Warmup", "adapt", "load", "train"]

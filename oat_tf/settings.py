@@ -45,6 +45,7 @@ class Settings:
     crowding_weight: float = 1.0
     transition_weight: float = 10.0
     """ζ"""
+    visibility_weight: float = 5.0
     transition_norm: Literal["absolute", "squared"] = "absolute"
     dynamics_reach_monet: bool = False
     """Whether the alignment and transition losses train MONet too, which they can cheat by shrinking the latents."""
@@ -63,6 +64,15 @@ class Settings:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise OatError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(choices)}")
+
+    def changed(self, **changes: Any) -> "Settings":
+        """A copy with some fields changed. The memory grows with `slots` unless it is given too."""
+        unknown = sorted(set(changes) - set(vars(self)))
+        if unknown:
+            raise OatError(f"there is no setting {unknown[0]!r}; choose from {', '.join(vars(self))}")
+        if "slots" in changes:
+            changes.setdefault("memory", changes["slots"] + self.memory - self.slots)
+        return dataclasses.replace(self, **changes)
 
 
 _CHOICES = {
@@ -91,13 +101,7 @@ PRESETS = {
 
 
 def preset(name: str, **changes: Any) -> Settings:
-    """A preset with some settings changed. The memory grows with `slots` unless it is given too."""
+    """A preset with some settings changed."""
     if name not in PRESETS:
         raise OatError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
-    base = PRESETS[name]
-    unknown = sorted(set(changes) - set(vars(base)))
-    if unknown:
-        raise OatError(f"there is no setting {unknown[0]!r}; choose from {', '.join(vars(base))}")
-    if "slots" in changes:
-        changes.setdefault("memory", changes["slots"] + base.memory - base.slots)
-    return dataclasses.replace(base, **changes)
+    return PRESETS[name].changed(**changes)

@@ -4,6 +4,9 @@ Axes, here and throughout: B batch, T time, H×W the frame, P all its pixels, N 
 slots, R = 1+M rows with the background first, F features, A action width.
 """
 
+import contextlib
+import random
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -62,3 +65,14 @@ def log_sigmoid(x: Tensor) -> Tensor:
 def full_precision(x: Tensor) -> Tensor:
     """Under a mixed policy only convolutions and dense layers run in 16 bits; logarithms and losses never do."""
     return ops.cast(x, "float32")
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras's initializers take their seeds from Python's generator. This seeds it for a while, and then puts it back."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)

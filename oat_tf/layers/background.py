@@ -5,8 +5,9 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import ops
 
+from oat_tf.layers.dense import Dense
 from oat_tf.tensors import Size, Tensor, full_precision, pad_to_multiple
 
 _ENCODED_CELLS, _DECODED_CELLS = 16, 32  # along the longer side
@@ -31,12 +32,21 @@ class Background(keras.layers.Layer):
         self.pool = min(math.ceil(max(size) / _ENCODED_CELLS), *size)
         self.cells = [math.ceil(count * min(1, _DECODED_CELLS / max(size))) for count in size]
         self.plate = self.add_weight(shape=(*size, 3), initializer=keras.initializers.Constant(0.5), name="plate")
-        self.summary = layers.Dense(width, "relu")
-        self.posterior = layers.Dense(2 * latent)
-        self.hidden = layers.Dense(width, "relu")
-        self.gain = layers.Dense(3, kernel_initializer="zeros")
-        self.change = layers.Dense(self.cells[0] * self.cells[1] * 3, kernel_initializer="zeros", use_bias=False)
+        self.summary = Dense(width, "relu")
+        self.posterior = Dense(2 * latent)
+        self.hidden = Dense(width, "relu")
+        self.gain = Dense(3, kernel_initializer="zeros")
+        self.change = Dense(self.cells[0] * self.cells[1] * 3, kernel_initializer="zeros", use_bias=False)
         self.built = True
+
+    def is_blank(self) -> bool:
+        return not np.any(self.change.kernel.numpy())
+
+    def start_from(self, plate: np.ndarray) -> None:
+        """Takes a picture [H,W,3] of a new scene, and forgets how the last one varied."""
+        self.plate.assign(plate)
+        for weight in (*self.gain.weights, *self.change.weights):
+            weight.assign(ops.zeros_like(weight))
 
     def encode(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """Frames [B,H,W,3] to the mean and the log deviation of the code, [B,F-1] each."""

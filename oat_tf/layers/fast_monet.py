@@ -4,12 +4,13 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import ops
 
 from oat_runtime.errors import OatError
 from oat_tf import losses
 from oat_tf.layers import geometry
 from oat_tf.layers.background import Background
+from oat_tf.layers.dense import Dense
 from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, drawn
 from oat_tf.layers.seeded_attention import Attended, SeededAttention
 from oat_tf.layers.sprites import SpriteDecoder
@@ -24,15 +25,19 @@ _OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the b
 class FastMONet(MONet):
     """An object's latent is its geometry, computed from its mask, and then a short learned code."""
 
+    terms = ("likelihood", "latent_kl", "mask_kl", "composite", "background", "slot_cost")
+
     def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
         super().__init__(size, settings, **kwargs)
         latent, channels = self.settings.latent, self.settings.channels
         if latent <= geometry.GEOMETRY:
-            raise OatError(f"latent is {latent}, but the fast MONet needs more than its {geometry.GEOMETRY} of geometry")
+            raise OatError(
+                f"latent is {latent}, but the fast MONet needs more than its {geometry.GEOMETRY} of geometry"
+            )
         self.background = Background(self.size, latent, 8 * channels)
         self.attention = SeededAttention(self.size, self.settings.slots, channels)
-        self.summary = layers.Dense(4 * channels, "relu")
-        self.posterior = layers.Dense(2 * (latent - geometry.GEOMETRY), kernel_initializer="zeros")
+        self.summary = Dense(4 * channels, "relu")
+        self.posterior = Dense(2 * (latent - geometry.GEOMETRY), kernel_initializer="zeros")
         self.decoder = SpriteDecoder(16 * channels)
 
     @property

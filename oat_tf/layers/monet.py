@@ -38,6 +38,9 @@ class Percept(NamedTuple):
 class MONet(keras.layers.Layer):
     """Turns a frame into slots, and slots into a picture. Subclass it to plug in a perception of your own."""
 
+    terms: tuple[str, ...] = ()
+    """The names of the loss terms that `perceive` gives."""
+
     def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         self.size: Size = (size[0], size[1])
@@ -47,7 +50,9 @@ class MONet(keras.layers.Layer):
         return {**super().get_config(), "size": self.size, "settings": dict(vars(self.settings))}
 
     def build(self, input_shape: Any) -> None:
-        self.decode(self.perceive(keras.ops.zeros((1, *self.size, 3))).detections)
+        detections = self.perceive(keras.ops.zeros((1, *self.size, 3))).detections
+        self.decode(detections)
+        self.locate(detections[..., 1:])
 
     def call(self, frames: Tensor) -> Tensor:
         return self.perceive(frames).detections

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from oat_tf.layers.dense import Dense
 from oat_tf.tensors import (
     Size,
     Tensor,
@@ -27,13 +28,13 @@ class LightUNet(keras.layers.Layer):
     def __init__(self, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         conv = {"padding": "same", "activation": "relu"}
-        self.top = layers.Dense(channels)
+        self.top = Dense(channels)
         self.down_half = layers.Conv2D(2 * channels, 4, 2, **conv)
         self.down_quarter = layers.Conv2D(4 * channels, 3, 2, **conv)
         self.bottom = layers.Conv2D(4 * channels, 3, **conv)
-        self.up_half = layers.Dense(4 * 2 * channels)
+        self.up_half = Dense(4 * 2 * channels)
         self.middle = layers.Conv2D(2 * channels, 3, **conv)
-        self.up_full = layers.Dense(4 * channels)
+        self.up_full = Dense(4 * channels)
 
     def build(self, input_shape: Any) -> None:
         self.call(ops.zeros((1, *input_shape[1:])))
@@ -79,8 +80,8 @@ class SeededAttention(keras.layers.Layer):
         super().__init__(**{"dtype": "float32", **kwargs})
         self.size, self.slots = size, slots
         self.unet = LightUNet(channels)
-        self.corrections = layers.Dense(1 + _EMBEDDING, kernel_initializer=keras.initializers.RandomNormal(0, 0.02))
-        self.precision = layers.Dense(_EMBEDDING, kernel_initializer="zeros")
+        self.corrections = Dense(1 + _EMBEDDING, kernel_initializer=keras.initializers.RandomNormal(0, 0.02))
+        self.precision = Dense(_EMBEDDING, kernel_initializer="zeros")
         self.built = True
 
     def attend(self, frames: Tensor, background: Tensor) -> Attended:
@@ -94,7 +95,9 @@ class SeededAttention(keras.layers.Layer):
         terms = _with_squares(embedding)
         foreground = scope = ops.sigmoid(logit)
         # A fixed, uneven factor breaks the ties that flat colours make, so that every runtime picks the same seed.
-        appeal = (contrast[:, None, :, 0] + 0.1) * (1 + 0.02 * (np.arange(logit.shape[-1]) * 0.618 % 1)).astype("float32")
+        appeal = (contrast[:, None, :, 0] + 0.1) * (1 + 0.02 * (np.arange(logit.shape[-1]) * 0.618 % 1)).astype(
+            "float32"
+        )
         masks, regions, precisions = [], [], []
         for _ in range(self.slots - 1):
             index = ops.argmax(scope * self._crowd(scope) * appeal, -1)

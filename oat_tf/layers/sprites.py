@@ -4,8 +4,9 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import ops
 
+from oat_tf.layers.dense import Dense
 from oat_tf.layers.geometry import AREA, CENTRE, COLOUR, SLANT, SPREAD, UNIT_AREA, UNIT_SPREAD
 from oat_tf.tensors import Tensor, full_precision, log_sigmoid
 
@@ -24,9 +25,9 @@ class SpriteDecoder(keras.layers.Layer):
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.hidden = [layers.Dense(width, "relu"), layers.Dense(width, "relu")]
-        self.sprite = layers.Dense(_CELLS * _CELLS * 4, kernel_initializer="zeros")
-        self.nearness = layers.Dense(1, kernel_initializer="zeros")
+        self.hidden = [Dense(width, "relu"), Dense(width, "relu")]
+        self.sprite = Dense(_CELLS * _CELLS * 4, kernel_initializer="zeros")
+        self.nearness = Dense(1, kernel_initializer="zeros")
         self.built = True
 
     def draw(self, latents: Tensor, shown: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:

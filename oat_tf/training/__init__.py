@@ -1,0 +1,1 @@
+"""Training in stages, and runs that survive a kill."""

@@ -1,0 +1,151 @@
+"""A run folder: a whole training, from a data set to a model, that can be resumed."""
+
+import dataclasses
+import hashlib
+import importlib.metadata
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+import oat_data
+from oat_runtime.errors import OatError
+from oat_tf import loading, settings
+from oat_tf.model import OAT
+from oat_tf.training.budget import Warmup
+from oat_tf.training.checkpoints import Checkpoints, replacing
+from oat_tf.training.loop import Trainer
+from oat_tf.training.monitor import Monitor
+from oat_tf.training.sources import Episodes
+from oat_tf.training.stages import EndToEndStage, JointStage, warmup_stages
+
+FORMAT = 1
+RECORD = "run.json"
+DEFAULT_MINUTES = 20.0
+
+
+def train(
+    dataset: oat_data.Dataset | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    preset: str | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    init: str | os.PathLike[str] | None = None,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
+    checkpoint_seconds: float = 60,
+    verbose: bool = True,
+    **changes: Any,
+) -> OAT:
+    """What `oat train` does: every stage within one budget, checked on validation, saved as `out`/model.keras.
+
+    Calling it again resumes. It runs under the `tf.distribute` strategy in whose scope it is called. `changes` are
+    fields of `Settings`.
+    """
+    dataset, out = dataset if isinstance(dataset, oat_data.Dataset) else oat_data.load(dataset), Path(out)
+    budget = Warmup(steps, DEFAULT_MINUTES if minutes is None and steps is None else minutes)
+    for name, value in {"learning_rate": learning_rate, "batch_size": batch_size}.items():
+        if value is not None and not value > 0:
+            raise OatError(f"{name} must be more than zero, not {value}")
+    model = _first_model(dataset, preset, seed, init, changes)
+    _check_lengths(dataset, model.settings.encode_steps + 1)
+    staged = model.settings.warmup_steps > 0
+    optimizer = (
+        keras.optimizers.Adam(learning_rate or 1e-3) if staged else keras.optimizers.RMSprop(learning_rate or 1e-4)
+    )
+    identity = {
+        "data": dataset.fingerprint,
+        **dataclasses.asdict(model.settings),
+        **dataclasses.asdict(budget),
+        "seed": seed,
+        "init": init and hashlib.sha256(loading.locate(init).read_bytes()).hexdigest(),
+        "learning_rate": optimizer.get_config()["learning_rate"],
+        "batch_size": batch_size,
+        "precision": keras.config.dtype_policy().name,
+    }
+    chief = _is_chief()
+    record = _open_record(out, identity, chief)
+    if "result" in record and (out / loading.MODEL_FILE).exists():
+        return loading.load(out)
+
+    checkpoints = Checkpoints(out / "checkpoints", checkpoint_seconds, writes=chief)
+    monitor = Monitor(model, Episodes(dataset, "validation", 0), out if chief else None, verbose)
+    trainer = Trainer(
+        model,
+        Episodes(dataset, "train", seed),
+        budget,
+        optimizer,
+        progress=checkpoints.restore(model),
+        checkpoints=checkpoints,
+        observer=monitor,
+        batch_size=batch_size,
+        verbose=verbose and chief,
+    )
+    trainer.run([*warmup_stages(model), JointStage] if staged else [EndToEndStage])
+    if chief:
+        with replacing(out / loading.MODEL_FILE) as partial:
+            model.save(partial)
+        spent = {"steps": trainer.progress.total_steps, "seconds": round(trainer.progress.seconds, 1)}
+        _write_record(out, record | {"result": spent | {"validation": monitor.figures}})
+    return model
+
+
+def _first_model(dataset: oat_data.Dataset, preset: str | None, seed: int, init: Any, changes: dict[str, Any]) -> OAT:
+    if init is None:
+        return OAT(dataset.spec, settings.preset(preset or "fast", **changes), seed=seed)
+    if preset is not None:
+        raise OatError("a model that starts from another keeps that one's preset; leave out either init or preset")
+    return loading.adapt(loading.load(init), dataset.spec, seed, **changes)
+
+
+def _check_lengths(dataset: oat_data.Dataset, needed: int) -> None:
+    for split in ("train", "validation"):
+        longest = max(dataset.lengths(split), default=0)
+        if not longest:
+            raise OatError(f"{dataset.path} has no {split} episodes: three splits need at least three episodes")
+        if longest < needed:
+            raise OatError(
+                f"every {split} episode of {dataset.path} is shorter than the window of {needed} frames (the longest has "
+                f"{longest}); use fewer --encode-steps, or convert with a smaller --stride"
+            )
+
+
+def _is_chief() -> bool:
+    return bool(tf.distribute.get_strategy().extended.should_checkpoint) if tf.distribute.has_strategy() else True
+
+
+def _open_record(out: Path, identity: dict[str, Any], writes: bool) -> dict[str, Any]:
+    """The folder's record, if it is that of this same run. A new folder gets one."""
+    if not (out / RECORD).exists():
+        if writes and out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
+            raise OatError(f"{out} exists and is not a run folder; choose another --out")
+        versions = {name: importlib.metadata.version(name) for name in ("oat", "keras", "numpy")}
+        versions |= {"tensorflow": tf.__version__, "python": platform.python_version()}
+        record = {"format": FORMAT, "settings": identity, "versions": versions}
+        if writes:
+            out.mkdir(parents=True, exist_ok=True)
+            _write_record(out, record)
+        return record
+    try:
+        record = json.loads((out / RECORD).read_bytes())
+        stored, version = record["settings"], record["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise OatError(f"{out / RECORD} is not the record of a run; choose another --out") from error
+    if version > FORMAT:
+        raise OatError(f"{out} has format {version} and this release reads {FORMAT}; upgrade OAT")
+    for name, value in stored.items():
+        if identity.get(name, value) != value:
+            change = "other data" if name == "data" else f"{name} {value}, not {identity[name]}"
+            raise OatError(f"{out} was started with {change}; repeat its command to resume it, or choose another --out")
+    return record
+
+
+def _write_record(out: Path, record: dict[str, Any]) -> None:
+    with replacing(out / RECORD) as partial:
+        partial.write_text(json.dumps(record, indent=2) + "\n")

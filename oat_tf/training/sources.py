@@ -1,0 +1,93 @@
+"""Where the stages read their clips from."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from oat_data import Dataset
+
+_LONGEST_CLIP = 512
+
+
+class Clip(NamedTuple):
+    items: np.ndarray
+    """[T,...]: frames, or their detections."""
+    actions: np.ndarray
+    """[T-1,A]"""
+
+
+class Source(Protocol):
+    readings: int
+    """How often it has been read. The next reading depends on nothing else."""
+    passes: int
+    """How many readings it takes to see most of the windows that the data holds."""
+
+    def read(self, frames: int) -> Iterator[Clip]:
+        """About `frames` frames, drawn from the whole of the data."""
+
+    def fits(self, frames: int) -> bool:
+        """Whether such a reading leaves nothing out."""
+
+    def seek(self, readings: int) -> None: ...
+
+
+class Episodes:
+    """A split of one of our data sets."""
+
+    passes = 1
+
+    def __init__(self, dataset: Dataset, split: str, seed: int) -> None:
+        self.dataset, self.split, self.seed, self.readings = dataset, split, seed, 0
+
+    def fits(self, frames: int) -> bool:
+        return sum(self.dataset.lengths(self.split)) <= frames
+
+    def seek(self, readings: int) -> None:
+        self.readings = readings
+
+    def read(self, frames: int) -> Iterator[Clip]:
+        lengths = self.dataset.lengths(self.split)
+        spans = [(index, start) for index, length in enumerate(lengths) for start in range(0, length, _LONGEST_CLIP)]
+        order = np.random.default_rng([self.seed, self.readings]).permutation(len(spans))
+        self.readings += 1
+        sizes = np.array([min(lengths[index] - start, _LONGEST_CLIP) for index, start in spans])[order]
+        chosen = {spans[place] for place in order[np.cumsum(sizes) - sizes < frames]}
+        for index, episode in enumerate(itertools.islice(self.dataset.episodes(self.split), max(chosen)[0] + 1)):
+            for start in range(0, lengths[index], _LONGEST_CLIP):
+                if (index, start) in chosen:
+                    stop = start + _LONGEST_CLIP
+                    yield Clip(episode.frames[start:stop], episode.actions[start : stop - 1])
+
+
+class Windows:
+    """Any `tf.data.Dataset` of batches. One of unknown or endless size is read from its start, so it should shuffle."""
+
+    def __init__(self, batches: tf.data.Dataset, seed: int) -> None:
+        self.batches, self.seed, self.readings = batches, seed, 0
+        self.passes = self.length = batches.element_spec["frames"].shape[1]
+        self._frames = np.inf
+
+    def fits(self, frames: int) -> bool:
+        return self._frames <= frames
+
+    def seek(self, readings: int) -> None:
+        for _ in range(self.readings, readings):
+            next(iter(self.batches))  # each iterator moves a shuffled data set on to its next order
+        self.readings = max(readings, self.readings)
+
+    def read(self, frames: int) -> Iterator[Clip]:
+        random, count = np.random.default_rng([self.seed, self.readings]), int(self.batches.cardinality())
+        self.readings += 1
+        met = kept = 0
+        for batch in self.batches.as_numpy_iterator():
+            size = len(batch["frames"]) * self.length
+            if not met or random.random() * count * size < frames:
+                kept += size
+                yield from map(Clip, batch["frames"], batch["actions"].astype("float32"))
+            met += size
+            if count < 0 and kept > frames:
+                return
+        self._frames = met

@@ -1,0 +1,146 @@
+"""What each stage trains, and on what."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from oat_tf import dynamics
+from oat_tf.layers.fast_monet import FastMONet
+from oat_tf.learner import Learner
+from oat_tf.noise import Noise
+from oat_tf.tensors import Tensor
+from oat_tf.training.pools import Pool, detection_pool, frame_pool
+from oat_tf.training.sources import Source
+
+if TYPE_CHECKING:
+    from oat_tf.model import OAT
+
+
+class Stage(Learner):
+    """A private model that trains some of the OAT model's layers.
+
+    `steps_share` and `time_share` are its part of a budget of either kind, and `pace` multiplies the learning rate.
+    """
+
+    title: ClassVar[str]
+    steps_share: ClassVar[float]
+    time_share: ClassVar[float]
+    pace: ClassVar[float] = 3.0
+    batch_size: ClassVar[int]
+    window = 1
+    quick_with_xla = False
+
+    def __init__(self, model: "OAT", trained: keras.layers.Layer, terms: tuple[str, ...]) -> None:
+        super().__init__(terms, model.settings.max_gradient_norm, model.seed)
+        self.trained = trained
+        self._whole = lambda: model  # a function, or Keras would count all the model's weights as this stage's
+
+    @property
+    def model(self) -> "OAT":
+        return self._whole()
+
+    def read(self, source: Source) -> Pool:
+        return frame_pool(source, self.model.spec.size)
+
+    def begin(self, pool: Pool) -> None:
+        """Called before the first step, and not again on resuming."""
+
+    def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
+        return pool.draw(count, 1, random)[0][:, 0]
+
+
+class BackgroundStage(Stage):
+    title, steps_share, time_share, batch_size = "background", 0.06, 0.025, 32
+
+    def __init__(self, model: "OAT") -> None:
+        super().__init__(model, model.monet.background, ("background", "latent_kl"))
+
+    def begin(self, pool: Pool) -> None:
+        """Starts the plate from the median frame, unless the model already knows this scene better."""
+        frames = self.draw(pool, 256, np.random.default_rng(self.model.seed), 0).astype("float32") / 255
+        median = np.median(frames, 0)
+        known = self.trained.decode(self.trained.encode(frames)[0])
+        if np.abs(frames - median).mean() < 0.9 * np.abs(frames - np.asarray(known)).mean() or self.trained.is_blank():
+            self.trained.start_from(median)
+
+    def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
+        return self.model.monet.background_terms(ops.cast(batch, "float32") / 255, noise)
+
+
+class PerceptionStage(Stage):
+    title, steps_share, time_share, batch_size = "perception", 0.2, 0.3, 16
+
+    def __init__(self, model: "OAT") -> None:
+        super().__init__(model, model.monet, model.monet.terms)
+
+    def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
+        return self.trained.perceive(ops.cast(batch, "float32") / 255, noise).terms
+
+
+class DynamicsStage(Stage):
+    title, steps_share, time_share, batch_size = "dynamics", 0.73, 0.635, 32
+    quick_with_xla = True
+    wanted_window = 12
+
+    def __init__(self, model: "OAT") -> None:
+        super().__init__(model, model.dynamics, dynamics.TERMS)
+        frames = tf.TensorSpec((None, *model.spec.size, 3), tf.uint8)
+        self._encode = tf.function(lambda x: model.encode(x)["detections"], input_signature=[frames], autograph=False)
+
+    def read(self, source: Source) -> Pool:
+        pool = detection_pool(source, lambda frames: self._encode(frames).numpy())
+        self.window = pool.window(self.wanted_window)
+        # Empty detections cost as much to train on as full ones, so only as many are kept as the scene needs.
+        if self.model.settings.aligned:
+            present = pool.items[:, 1:, 0]
+            kept = max(int(np.quantile(present.sum(1), 0.99)), 1)
+            order = 1 + np.argsort(-present, 1, kind="stable")[:, :kept]
+            pool.items = np.take_along_axis(pool.items, np.pad(order, ((0, 0), (1, 0)))[..., None], 1)
+        return pool
+
+    def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
+        return pool.draw(count, self.window, random)
+
+    def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
+        detections, actions = batch
+        settings, kept = self.model.settings, detections.shape[2] - 1
+        memory = settings.memory if kept == settings.slots - 1 else min(kept + 1, settings.memory)
+        return self.trained.loss_terms(detections, actions, noise if training else None, memory)
+
+
+class JointStage(Stage):
+    """Everything at once. After a warm-up it only polishes."""
+
+    title, steps_share, time_share, batch_size = "joint", 0.01, 0.04, 4
+    pace = 0.03
+
+    def __init__(self, model: "OAT") -> None:
+        super().__init__(model, model.monet, model.terms)
+        self.dynamics = model.dynamics
+        if "dynamics" in model.finished:
+            self.fallback = [tf.Variable(weight.numpy(), trainable=False) for weight in model.weights]
+
+    def read(self, source: Source) -> Pool:
+        pool = super().read(source)
+        self.window = pool.window(self.model.settings.encode_steps + 6)
+        return pool
+
+    def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
+        return dict(zip(("frames", "actions"), pool.draw(count, self.window, random), strict=True))
+
+    def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
+        return self.model.loss_terms(batch, noise, training)
+
+
+class EndToEndStage(JointStage):
+    """The paper's way: everything at once from the start."""
+
+    pace, batch_size = 1.0, 8
+
+
+def warmup_stages(model: "OAT") -> list[type[Stage]]:
+    first: list[type[Stage]] = [BackgroundStage] if isinstance(model.monet, FastMONet) else []
+    return [*first, PerceptionStage, DynamicsStage]
