@@ -62,6 +62,18 @@ def log_sigmoid(x: Tensor) -> Tensor:
     return -ops.softplus(-x)
 
 
+def log_softmax(x: Tensor, axis: int) -> Tensor:
+    """TensorFlow's own transposes for any axis but the last, which is slow and does not compile inside a loop."""
+    shifted = x - ops.stop_gradient(ops.max(x, axis, keepdims=True))
+    return shifted - ops.log(ops.sum(ops.exp(shifted), axis, keepdims=True))
+
+
+def softmax(x: Tensor, axis: int) -> Tensor:
+    """See `log_softmax`."""
+    powers = ops.exp(x - ops.stop_gradient(ops.max(x, axis, keepdims=True)))
+    return powers / ops.sum(powers, axis, keepdims=True)
+
+
 def full_precision(x: Tensor) -> Tensor:
     """Under a mixed policy only convolutions and dense layers run in 16 bits; logarithms and losses never do."""
     return ops.cast(x, "float32")

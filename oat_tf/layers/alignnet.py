@@ -8,7 +8,7 @@ from keras import ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.state import State
-from oat_tf.tensors import Tensor, full_precision
+from oat_tf.tensors import Tensor, full_precision, log_softmax
 
 NEW_OBJECT_COST = 6.0
 """A detection that is further than this from every object in memory is a new one."""
@@ -57,7 +57,7 @@ class MemoryAlignNet(keras.layers.Layer):
         distance = ops.sum(weights[:, :, None] * ops.abs(memory[:, :, None] - latents[:, None]), -1)
         known = distance + _RUSTINESS * age / (age + 4) + 1e3 * (1 - used)
         unknown = self._cost_as_new(used, age, latents, present)
-        scores = ops.log_softmax(-ops.minimum(known, unknown), 1)
+        scores = log_softmax(-ops.minimum(known, unknown), 1)
         return Alignment(ops.exp(scores) * present[:, None], scores, present, ops.cast(unknown < known, "float32"))
 
     def _cost_as_new(self, used: Tensor, age: Tensor, latents: Tensor, present: Tensor) -> Tensor:

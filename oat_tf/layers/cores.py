@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from oat_tf.layers.dense import Dense
-from oat_tf.tensors import Tensor, full_precision
+from oat_tf.tensors import Tensor, full_precision, softmax
 
 _HEADS = 4
 
@@ -85,7 +85,7 @@ class SlotTransformer(Core):
         where = full_precision(self.offset(ops.concatenate([offset, 4 * near * offset, 4 * near], -1)))
         pair = full_precision(self.relation(ops.relu(_as_own(own) + _as_other(other) + where * _as_own(1 + frame))))
         logits = full_precision(self.logits(pair + _as_own(query) * _as_other(key))) + _as_other(1e4 * (used - 1))
-        weights = ops.matmul(ops.softmax(logits, 2), self.heads)
+        weights = ops.matmul(softmax(logits, 2), self.heads)
         tokens += full_precision(self.gathered(ops.sum(weights * (pair + _as_other(value)), 2)))
         return tokens + full_precision(self.contract(self.expand(tokens))), recurrent
 

@@ -16,7 +16,7 @@ from oat_tf.layers.seeded_attention import Attended, SeededAttention
 from oat_tf.layers.sprites import SpriteDecoder
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
-from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, take_pixels
+from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, softmax, take_pixels
 
 _OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the background
 
@@ -109,7 +109,7 @@ class FastMONet(MONet):
         colours = ops.concatenate([backdrop[:, None], colours], 1)
         log_masks = self.attention.log_masks_at(attended, index)
         # The cost may merge slots but not fade them, or small objects would be given to the background.
-        shares = ops.softmax(log_masks[:, 1:], 1) * ops.stop_gradient(1 - ops.exp(log_masks[:, :1]))
+        shares = softmax(log_masks[:, 1:], 1) * ops.stop_gradient(1 - ops.exp(log_masks[:, :1]))
         per_pixel = {
             "likelihood": losses.mixture_nll(target, log_masks, colours, self.likelihood_sd),
             "mask_kl": settings.mask_kl_weight * losses.mask_kl(log_masks, log_decoded),

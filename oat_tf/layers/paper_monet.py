@@ -13,7 +13,7 @@ from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, d
 from oat_tf.layers.recurrent_attention import RecurrentAttention
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
-from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch
+from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, log_softmax, pixel_pitch
 
 _DECODER_DEPTH = 4
 
@@ -66,15 +66,14 @@ class PaperMONet(MONet):
             terms = {
                 "likelihood": ops.sum(losses.mixture_nll(target, log_masks, colours, self.likelihood_sd), 1),
                 "latent_kl": self.settings.latent_kl_weight * ops.sum(losses.latent_kl(mean, log_sd), 1),
-                "mask_kl": self.settings.mask_kl_weight
-                * ops.sum(losses.mask_kl(log_masks, ops.log_softmax(logits, 1)), 1),
+                "mask_kl": self.settings.mask_kl_weight * ops.sum(losses.mask_kl(log_masks, log_softmax(logits, 1)), 1),
                 "centroid": self._centroid_error(ops.stop_gradient(mean[:, 1:]), ops.stop_gradient(masks[:, 1:])),
             }
         return Percept(as_detections(mean, masks), masks, terms)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         logits, colours = self._paint(slots[..., 1:])
-        return ops.log_softmax(logits + 100 * (drawn(slots) - 1), 1), colours
+        return log_softmax(logits + 100 * (drawn(slots) - 1), 1), colours
 
     def _paint(self, latents: Tensor) -> tuple[Tensor, Tensor]:
         """Latents [B,R,F-1] to mask logits [B,R,P] and colours [B,R,3,P]."""

@@ -8,7 +8,7 @@ from keras import ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.geometry import AREA, CENTRE, COLOUR, SLANT, SPREAD, UNIT_AREA, UNIT_SPREAD
-from oat_tf.tensors import Tensor, full_precision, log_sigmoid
+from oat_tf.tensors import Tensor, full_precision, log_sigmoid, log_softmax
 
 _CELLS = 16
 _EXTENT = 2.9  # standard deviations from the centre to the sprite's edge
@@ -49,7 +49,7 @@ class SpriteDecoder(keras.layers.Layer):
 
         covered = ops.logsumexp(logits, 1, keepdims=True)
         nearness = 4 * ops.tanh(full_precision(self.nearness(hidden)))
-        objects = log_sigmoid(covered) + ops.log_softmax(log_sigmoid(logits) + nearness, 1)
+        objects = log_sigmoid(covered) + log_softmax(log_sigmoid(logits) + nearness, 1)
         # A small object is nearly all edge. Were its colour free to vary, it would paint its blurred rim, and so grow.
         freedom = ops.minimum(ops.exp(log_area) / _TEXTURED_AREA, 1)[..., None]
         colours = (latents[..., COLOUR, None] + 1) / 2 + freedom * ops.tanh(0.3 * sampled[:, :, 1:] / (freedom + 0.1))
