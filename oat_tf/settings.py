@@ -11,9 +11,9 @@ class Settings:
     """The defaults are the `fast` preset."""
 
     monet: Literal["fast", "paper"] = "fast"
-    slots: int = 7
+    slots: int = 8
     """K: detections in a frame, the background among them."""
-    memory: int = 8
+    memory: int = 9
     """M: memory slots for objects. The background has one more of its own."""
     latent: int = 23
     """Features of a slot, besides its visibility."""
@@ -40,6 +40,8 @@ class Settings:
     """γ"""
     slot_cost_weight: float = 6.0
     """Nats for each log pixel of a slot. Geometry costs no KL, so without this an object is split over every slot."""
+    foreground_cost: float = 0.4
+    """Nats for each pixel that is not background. Without this, spare slots go to faint shadows."""
     entropy_weight: float = 0.01
     """ψ"""
     crowding_weight: float = 1.0

@@ -52,6 +52,13 @@ def upsample(images: Tensor, factor: int) -> Tensor:
     return ops.reshape(ops.concatenate([wide] * factor, -1), (-1, height * factor, width * factor, channels))
 
 
+def blur(masks: Tensor, size: Size) -> Tensor:
+    """The mean of [B,K,P] over each pixel's 3×3 neighbours: high inside a blob, low on a fringe."""
+    down, across = ((np.abs(np.subtract.outer(*[np.arange(count)] * 2)) <= 1).astype("float32") for count in size)
+    blurred = ops.matmul(down / 9, ops.matmul(ops.reshape(masks, (-1, *size)), across))
+    return ops.reshape(blurred, (-1, *masks.shape[1:]))
+
+
 def pad_to_multiple(images: Tensor, multiple: int) -> Tensor:
     """Adds zeros below and to the right of [B,H,W,C]."""
     rows, columns = (-count % multiple for count in images.shape[1:3])

@@ -10,7 +10,16 @@ from keras import ops
 from oat_tf.layers.dense import Dense
 from oat_tf.tensors import Size, Tensor, full_precision, pad_to_multiple
 
-_ENCODED_CELLS, _DECODED_CELLS = 16, 32  # along the longer side
+_ENCODED_CELLS, _DECODED_CELLS = 16, 16  # along the longer side
+_LARGEST_SHIFT = 0.1  # of the longer side
+
+
+def _slide(pixels: int, shift: Tensor) -> Tensor:
+    """[B,pixels,pixels]: moves a picture by `shift` [B] pixels, as a matrix. The edge is repeated."""
+    places = np.arange(pixels, dtype="float32")
+    # The small constant keeps an unshifted picture off the tent's tip, where there is no gradient.
+    source = ops.clip(places + shift[:, None] + 1e-3, 0, pixels - 1)
+    return ops.relu(1 - ops.abs(source[:, :, None] - places))
 
 
 def _stretch(cells: int, pixels: int) -> np.ndarray:
@@ -22,7 +31,7 @@ def _stretch(cells: int, pixels: int) -> np.ndarray:
 class Background(keras.layers.Layer):
     """A learned plate, and a small VAE for how this frame's background differs from it.
 
-    With a fixed camera the plate does nearly everything and the code follows the light. With a moving one the plate is
+    With a fixed camera the plate does nearly everything and the code follows the light and a shaking mount. With a moving one the plate is
     a blur and the code does the work. Nothing tells the layer which of the two it has.
     """
 
@@ -36,6 +45,7 @@ class Background(keras.layers.Layer):
         self.posterior = Dense(2 * latent)
         self.hidden = Dense(width, "relu")
         self.gain = Dense(3, kernel_initializer="zeros")
+        self.shift = Dense(2, kernel_initializer="zeros")
         self.change = Dense(self.cells[0] * self.cells[1] * 3, kernel_initializer="zeros", use_bias=False)
         self.built = True
 
@@ -45,7 +55,7 @@ class Background(keras.layers.Layer):
     def start_from(self, plate: np.ndarray) -> None:
         """Takes a picture [H,W,3] of a new scene, and forgets how the last one varied."""
         self.plate.assign(plate)
-        for weight in (*self.gain.weights, *self.change.weights):
+        for weight in (*self.gain.weights, *self.shift.weights, *self.change.weights):
             weight.assign(ops.zeros_like(weight))
 
     def encode(self, frames: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,5 +73,9 @@ class Background(keras.layers.Layer):
         change = ops.reshape(0.1 * full_precision(self.change(hidden)), (-1, rows, columns * 3))
         across = np.kron(_stretch(columns, width).T, np.eye(3, dtype="float32"))
         change = ops.matmul(_stretch(rows, height), ops.matmul(change, across))
-        gain = ops.tile(1 + 0.3 * full_precision(self.gain(hidden)), (1, width))[:, None]
-        return ops.reshape(ops.reshape(self.plate, (1, height, width * 3)) * gain + change, (-1, height, width, 3))
+        gain = 1 + 0.3 * full_precision(self.gain(hidden))
+        shift = _LARGEST_SHIFT * max(self.size) * ops.tanh(full_precision(self.shift(hidden)) / 2)
+        plate = ops.matmul(_slide(height, shift[:, 0]), ops.reshape(self.plate, (height, width * 3)))
+        plate = ops.reshape(ops.swapaxes(ops.reshape(plate, (-1, height, width, 3)), 1, 2), (-1, width, height * 3))
+        plate = ops.reshape(ops.matmul(_slide(width, shift[:, 1]), plate), (-1, width, height, 3))
+        return ops.swapaxes(plate, 1, 2) * gain[:, None, None] + ops.reshape(change, (-1, height, width, 3))

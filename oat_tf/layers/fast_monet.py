@@ -25,7 +25,7 @@ _OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the b
 class FastMONet(MONet):
     """An object's latent is its geometry, computed from its mask, and then a short learned code."""
 
-    terms = ("likelihood", "latent_kl", "mask_kl", "composite", "background", "slot_cost")
+    terms = ("likelihood", "latent_kl", "mask_kl", "composite", "background", "slot_cost", "attachment")
 
     def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
         super().__init__(size, settings, **kwargs)
@@ -74,6 +74,7 @@ class FastMONet(MONet):
             terms = self._background_terms(frames, scene_mean, scene_log_sd, 1 - near, noise)
             terms["latent_kl"] += self.settings.latent_kl_weight * ops.sum(losses.latent_kl(mean, log_sd), 1)
             terms |= self._pixel_terms(frames, backdrop, attended, ops.concatenate([shape, code], -1), near, noise)
+            terms["attachment"] = attended.joined.error
         return Percept(as_detections(latents, attended.masks), attended.masks, terms)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
@@ -118,7 +119,9 @@ class FastMONet(MONet):
         # A perfect pixel's likelihood is a large constant. Taking it out keeps sampling noise from swamping the log.
         per_pixel["likelihood"] -= 3 * float(np.log(settings.background_sd * np.sqrt(2 * np.pi)))
         terms = {name: ops.sum(weight * values, 1) for name, values in per_pixel.items()}
-        return terms | {"slot_cost": settings.slot_cost_weight * losses.slot_cost(ops.sum(weight[:, None] * shares, 2))}
+        cost = settings.slot_cost_weight * losses.slot_cost(ops.sum(weight[:, None] * shares, 2))
+        foreground = ops.sum(weight * (1 - ops.exp(log_masks[:, 0])), 1)
+        return terms | {"slot_cost": cost + settings.foreground_cost * foreground}
 
 
 def sample_pixels(interest: Tensor, count: int, noise: Noise) -> tuple[Tensor, Tensor]:

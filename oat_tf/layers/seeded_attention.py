@@ -6,10 +6,12 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from oat_tf.layers.attachments import Attachments, Joined
 from oat_tf.layers.dense import Dense
 from oat_tf.tensors import (
     Size,
     Tensor,
+    blur,
     flatten_pixels,
     full_precision,
     grid,
@@ -63,9 +65,10 @@ class Attended(NamedTuple):
     looks: Tensor
     """[B,K-1,C]: each object's mean features."""
     seeds: Tensor
-    """[B,K-1,D]: its mean embedding."""
+    """[B,K-1,D]: each part's mean embedding."""
     precisions: Tensor
     """[B,K-1,D]: how closely a pixel must match it."""
+    joined: Joined
 
 
 class SeededAttention(keras.layers.Layer):
@@ -82,6 +85,7 @@ class SeededAttention(keras.layers.Layer):
         self.unet = LightUNet(channels)
         self.corrections = Dense(1 + _EMBEDDING, kernel_initializer=keras.initializers.RandomNormal(0, 0.02))
         self.precision = Dense(_EMBEDDING, kernel_initializer="zeros")
+        self.attachments = Attachments(size, 4 * channels)
         self.built = True
 
     def attend(self, frames: Tensor, background: Tensor) -> Attended:
@@ -100,7 +104,8 @@ class SeededAttention(keras.layers.Layer):
         )
         masks, regions, precisions = [], [], []
         for _ in range(self.slots - 1):
-            index = ops.argmax(scope * self._crowd(scope) * appeal, -1)
+            # Keras's argmax of floats reads their sign bits, for which ONNX has no operator.
+            index = ops.argmax(ops.cast(1e8 * scope * blur(scope, self.size) * appeal, "int32"), -1)
             precision = ops.exp(2 * ops.tanh(full_precision(self.precision(take_pixels(features, index))) / 2))
             fixed = ops.stop_gradient(precision)
             seed = ops.take_along_axis(embedding, index[:, None], 2)[:, None, :, 0]
@@ -111,12 +116,16 @@ class SeededAttention(keras.layers.Layer):
             masks.append(scope * ops.sigmoid(_closeness(terms, seed, fixed)))
             scope = scope - masks[-1]
             precisions.append(precision)
-        stacked = ops.concatenate([1 - foreground + scope, *masks], 1)
+        parts = ops.concatenate(masks, 1)
+        joined = self.attachments.join(parts, flatten_pixels(frames))
+        stacked = ops.concatenate([1 - foreground + scope, ops.matmul(joined.groups, parts)], 1)
         # The embedding is linear in the features, so this gives the same seeds again, now with their gradient.
         region = ops.concatenate(regions, 1)
         looks = ops.matmul(region, full_precision(features))
         seeds = ops.swapaxes(self._fields(looks, ops.matmul(region, cues))[1], 1, 2)
-        return Attended(stacked, features, cues, looks, seeds, ops.concatenate(precisions, 1))
+        shares = joined.groups * ops.sum(parts, -1)[:, None]
+        looks = ops.matmul(shares, looks) / (ops.sum(shares, -1, keepdims=True) + 1e-3)
+        return Attended(stacked, features, cues, looks, seeds, ops.concatenate(precisions, 1), joined)
 
     def log_masks_at(self, attended: Attended, index: Tensor) -> Tensor:
         """The logarithm of `attended.masks` at the pixels `index` [B,N], as [B,K,N], with a gradient."""
@@ -125,7 +134,8 @@ class SeededAttention(keras.layers.Layer):
         passed = log_sigmoid(-closeness)
         left = log_sigmoid(logit) + ops.cumsum(passed, 1)
         background = ops.logaddexp(log_sigmoid(-logit), left[:, -1:])
-        return ops.concatenate([background, left + closeness], 1)  # log σ(c) = log σ(-c) + c
+        parts = ops.exp(left + closeness)  # log σ(c) = log σ(-c) + c
+        return ops.concatenate([background, ops.log(ops.matmul(attended.joined.groups, parts) + 1e-18)], 1)
 
     def _fields(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
         """The foreground logit [B,1,N] and the embedding [B,D,N]."""
@@ -133,13 +143,6 @@ class SeededAttention(keras.layers.Layer):
         fields = gain * ops.swapaxes(full_precision(self.corrections(features)), 1, 2)
         fields += ops.pad(ops.swapaxes(cues, 1, 2), ((0, 0), (0, 2), (0, 0)))
         return fields[:, :1], fields[:, 1:]
-
-    def _crowd(self, scope: Tensor) -> Tensor:
-        """The mean of [B,1,P] over each pixel's neighbours: high inside a blob, low on a fringe."""
-        down, across = (np.abs(np.subtract.outer(*[np.arange(count)] * 2)) <= 1 for count in self.size)
-        image = ops.reshape(scope, (-1, *self.size))
-        blurred = ops.matmul(down.astype("float32") / 9, ops.matmul(image, across.astype("float32")))
-        return ops.reshape(blurred, (-1, 1, scope.shape[-1]))
 
 
 def _with_squares(embedding: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from oat_tf.layers.dense import Dense
 from oat_tf.layers.geometry import AREA, CENTRE, COLOUR, SLANT, SPREAD, UNIT_AREA, UNIT_SPREAD
 from oat_tf.tensors import Tensor, full_precision, log_sigmoid, log_softmax
 
-_CELLS = 16
+_CELLS = 24
 _EXTENT = 2.9  # standard deviations from the centre to the sprite's edge
 _ABSENT = -16.0  # the logit where a slot draws nothing
 _TEXTURED_AREA = 300.0

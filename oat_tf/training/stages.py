@@ -12,6 +12,7 @@ from oat_tf.layers.fast_monet import FastMONet
 from oat_tf.learner import Learner
 from oat_tf.noise import Noise
 from oat_tf.tensors import Tensor
+from oat_tf.training.augmentation import jitter
 from oat_tf.training.pools import Pool, detection_pool, frame_pool
 from oat_tf.training.sources import Source
 
@@ -49,7 +50,7 @@ class Stage(Learner):
         """Called before the first step, and not again on resuming."""
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
-        return pool.draw(count, 1, random)[0][:, 0]
+        return jitter(pool.draw(count, 1, random)[0][:, 0], random)
 
 
 class BackgroundStage(Stage):
@@ -60,7 +61,7 @@ class BackgroundStage(Stage):
 
     def begin(self, pool: Pool) -> None:
         """Starts the plate from the median frame, unless the model already knows this scene better."""
-        frames = self.draw(pool, 256, np.random.default_rng(self.model.seed), 0).astype("float32") / 255
+        frames = pool.draw(256, 1, np.random.default_rng(self.model.seed))[0][:, 0].astype("float32") / 255
         median = np.median(frames, 0)
         known = self.trained.decode(self.trained.encode(frames)[0])
         if np.abs(frames - median).mean() < 0.9 * np.abs(frames - np.asarray(known)).mean() or self.trained.is_blank():
@@ -71,7 +72,7 @@ class BackgroundStage(Stage):
 
 
 class PerceptionStage(Stage):
-    title, steps_share, time_share, batch_size = "perception", 0.2, 0.3, 16
+    title, steps_share, time_share, batch_size = "perception", 0.2, 0.3, 8
 
     def __init__(self, model: "OAT") -> None:
         super().__init__(model, model.monet, model.monet.terms)

@@ -1,0 +1,61 @@
+"""Joins the parts of one object, such as the links of an arm."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+
+from oat_tf.layers.dense import Dense
+from oat_tf.layers.monet import MIN_AREA
+from oat_tf.tensors import Size, Tensor, blur, full_precision, log_sigmoid
+
+_SEAM = 0.4  # the overlap of one mask with the other's blur from which they touch: about one pixel of border
+_ALIKE, _UNLIKE = 0.3, 3.0  # the logits from which parts of one colour join, and parts of quite different colours
+_WHOLE_AREA = 30.0  # a smaller part is likely to be a fringe, and teaches less
+
+
+class Joined(NamedTuple):
+    groups: Tensor
+    """[B,D,D]: 1 where the part in the column belongs to the object in the row."""
+    error: Tensor
+    """[B]: the cross-entropy that trains this layer."""
+
+
+class Attachments(keras.layers.Layer):
+    """Learns, from two parts' colours alone, how often such parts touch. Those that nearly always do are attached.
+
+    It is given no shape or place, because those would tell it whether the parts touch in this very frame.
+    """
+
+    def __init__(self, size: Size, width: int, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.size = size
+        self.colour, self.pair = Dense(width, "tanh"), Dense(width, "relu")
+        self.logit = Dense(1, kernel_initializer="zeros")
+        self.built = True
+
+    def join(self, parts: Tensor, pixels: Tensor) -> Joined:
+        """Takes masks [B,D,P] and the frames' pixels [B,P,3]."""
+        count = parts.shape[1]
+        own = np.eye(count, dtype="float32")
+        area = ops.sum(parts, -1, keepdims=True)
+        colours = 8 * (ops.matmul(parts, pixels) / (area + 1e-3) - 0.5)
+        codes = self.colour(colours)
+        pairs = ops.concatenate([codes[:, :, None] + codes[:, None], codes[:, :, None] * codes[:, None]], -1)
+        logits = full_precision(self.logit(self.pair(pairs)))[..., 0]
+        seam = ops.matmul(blur(parts, self.size), ops.swapaxes(parts, 1, 2))
+        present = ops.cast(area > MIN_AREA, "float32")
+        counted = present * ops.swapaxes(present, 1, 2) * (1 - own)
+        weight = counted * ops.minimum(ops.minimum(area, ops.swapaxes(area, 1, 2)) / _WHOLE_AREA, 1)
+        error = -ops.sum(weight * log_sigmoid(ops.where(seam > _SEAM, logits, -logits)), (1, 2))
+
+        difference = ops.minimum(ops.sum(ops.abs(colours[:, :, None] - colours[:, None]), -1) / 6, 1)
+        attached = ops.cast(logits > _ALIKE + (_UNLIKE - _ALIKE) * difference**2, "float32")
+        # A part joins one larger part only, or a fringe between two objects would join them to each other.
+        bond = counted * attached * ops.cast(area > ops.swapaxes(area, 1, 2), "float32") * seam + _SEAM * own
+        groups = ops.cast(bond >= ops.max(bond, 1, keepdims=True), "float32")
+        groups /= ops.sum(groups, 1, keepdims=True)
+        for _ in range((count - 1).bit_length()):  # from each part's parent to its root
+            groups = ops.matmul(groups, groups)
+        return Joined(ops.stop_gradient(groups), error)
