@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -62,6 +63,7 @@ def run(arguments: Arguments) -> None:
     from oat_data.source import listing
     from oat_data.splits import SPLITS
 
+    logging.basicConfig(format="%(message)s")  # or TFDS would, with a prefix on each warning
     if arguments.bgr and arguments.rgb:
         raise OatError("pass --bgr or --rgb, not both")
     dataset = oat_data.convert(

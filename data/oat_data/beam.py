@@ -27,13 +27,18 @@ def stage_on_beam(stage: Stage, entries: Iterable[Entry], config: Any) -> Genera
     options = config.beam_options or pipeline_options([])
     # Beam's own default would download a runner.
     runner = config.beam_runner or options.get_all_options()["runner"] or "FnApiRunner"
-    with beam.Pipeline(runner, options) as pipeline:
-        pipeline | beam.Create(numbered, reshuffle=True) | "Decode" >> beam.MapTuple(_put, stage=stage)
+    try:
+        pipeline = beam.Pipeline(runner, options)
+    except ValueError as error:
+        raise OatError(f"Beam refuses its options: {' '.join(str(error).split())}") from None
+    with pipeline:
+        pipeline | beam.Create(numbered, reshuffle=True) | "Decode" >> beam.Map(_put, stage)
     for index, _ in numbered:
         yield Staged(**json.loads(_receipt(stage, index).read_bytes()))
 
 
-def _put(index: int, entry: Entry, stage: Stage) -> None:
+def _put(numbered: tuple[int, Entry], stage: Stage) -> None:
+    index, entry = numbered
     _receipt(stage, index).write_text(json.dumps(dataclasses.asdict(stage.put(index, entry))))
 
 

@@ -65,7 +65,7 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
         }
         if recipe.has_masks:
             features["masks"] = raw(shape=(None, *recipe.geometry.size), dtype=np.uint8)
-        return tfds.core.DatasetInfo(
+        return _LocalInfo(
             builder=self,
             description="Robot episodes for OAT. actions[t] leads from frames[t] to frames[t + 1].",
             features=tfds.features.FeaturesDict(features),
@@ -113,6 +113,11 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
         if self.info.file_format != tfds.core.FileFormat.TFRECORD:
             return super()._example_writer()
         return _RecordWriter(self.info.file_format)
+
+
+class _LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """No cloud bucket describes a user's recording, and TFDS would leave a temporary folder behind."""
 
 
 class _RecordWriter(writer.ExampleWriter):

@@ -88,7 +88,8 @@ def read_actions(streams: Streams, keys: Sequence[str]) -> tuple[np.ndarray, tup
     """The joined actions, float32 [rows,A], and a name for each dimension."""
     if absent := [key for key in keys if key not in streams.signals]:
         raise OatError(f"it has no {absent[0]!r}, only {listing(streams.signals)}")
-    parts, names = [], []
+    parts: list[np.ndarray] = []
+    names: list[str] = []
     for key in keys:
         values = np.asarray(streams.signals[key]())
         width = int(np.prod(values.shape[1:]))

@@ -49,6 +49,10 @@ class PixelFormat:
         height, width = self.shape[1:] if self.channels_first else self.shape[:2]
         return height, width
 
+    @property
+    def channels(self) -> int:
+        return 1 if len(self.shape) == 2 else self.shape[0 if self.channels_first else 2]
+
     def to_rgb(self, stored: np.ndarray) -> np.ndarray:
         """One stored frame as uint8 [H,W,3]."""
         if stored.shape != self.shape:

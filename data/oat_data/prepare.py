@@ -1,6 +1,7 @@
 """Turns one episode of a source into model steps, holding one camera frame at a time."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -14,6 +15,7 @@ from oat_runtime.errors import OatError
 from oat_runtime.spec import combine_actions
 
 _RATE_TOLERANCE = 0.1
+_SURPLUS = 1000  # frames without actions that are counted before an episode is refused
 
 
 def prepare(entry: Entry, recipe: Recipe) -> Episode:
@@ -30,17 +32,12 @@ def prepare(entry: Entry, recipe: Recipe) -> Episode:
         if recipe.follow_colour_order:
             pixels = dataclasses.replace(pixels, bgr=bool(streams.bgr.get(recipe.camera)))
         frames, count = _collect(
-            streams.cameras[recipe.camera](),
+            itertools.islice(streams.cameras[recipe.camera](), len(rows) + _SURPLUS),
             kept,
             (*recipe.geometry.size, 3),
             lambda frame: recipe.geometry.prepare_frame(pixels.to_rgb(frame)),
         )
-        rate = recipe.actions_per_frame
-        if not rate * (count - 1) <= len(rows) <= rate * count:
-            raise OatError(
-                f"it has {count} frames and {len(rows)} actions, where {rate * max(count - 1, 0)} to {rate * count} "
-                "actions would fit (--actions-per-frame sets another rate)"
-            )
+        _check_counts(count, len(rows), recipe.actions_per_frame, streams.gap)
         if len(frames) < 2:
             raise OatError(f"its {count} frames are too few for one step at stride {recipe.stride}")
         actions = actions[: len(frames) - 1]
@@ -84,6 +81,19 @@ def _check_agreement(streams: Streams, names: tuple[str, ...], recipe: Recipe) -
             f"it has {streams.fps:g} frames a second where the first episode has {recipe.fps:g} "
             "(--step-seconds overrides both)"
         )
+
+
+def _check_counts(frames: int, rows: int, rate: int, gap: str | None) -> None:
+    if frames == rows + _SURPLUS:
+        raise OatError(f"it has at least {frames} frames and only {rows} actions")
+    if not rate * (frames - 1) <= rows <= rate * frames:
+        raise OatError(
+            f"it has {frames} frames and {rows} actions, where {rate * max(frames - 1, 0)} to {rate * frames} "
+            "actions would fit" + (" (--actions-per-frame sets another rate)" if rows > frames or rate > 1 else "")
+        )
+    # One row short is allowed at the end. In the middle, it would make every later action a step early.
+    if gap and rows < rate * frames:
+        raise OatError(f"it has {frames} frames and {rows} actions, and {gap}: restore the row that is missing there")
 
 
 def _collect(

@@ -3,12 +3,13 @@
 import collections
 import contextlib
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from oat_data import keys, limits
+from oat_data import keys
 from oat_data.keys import Doubt
 from oat_data.options import Options
 from oat_data.pixels import PixelFormat
@@ -64,7 +65,7 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
     if options.bgr is None and first.bgr.get(camera, False) is None:
         question = "its frames may be BGR: pass --bgr if the contact sheet of `oat inspect` looks right, else --rgb"
         doubts.append(Doubt(question, bgr=True))
-    if options.actions_per_frame is None and (rate := _actions_per_frame(camera, samples)) > 1:
+    if options.actions_per_frame is None and not first.in_step and (rate := _actions_per_frame(camera, samples)) > 1:
         question = f"it seems to have {rate} actions to a frame: if so, pass --actions-per-frame {rate}"
         doubts.append(Doubt(question, actions_per_frame=rate))
     if doubts:
@@ -99,6 +100,8 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
     unused = [key for key in keys.plausible_actions(found.signals) if key not in (*action_keys, *names)]
     if unused and not options.action:
         warnings.append(f"{listing(unused, 5)} is not part of the action; --action joins the keys that you name")
+    if first.not_numbers and not options.action:
+        warnings.append(f"columns without numbers are not part of the action: {listing(first.not_numbers, 5)}")
     return dataclasses.replace(recipe, warnings=tuple(warnings))
 
 
@@ -129,7 +132,7 @@ def _actions_per_frame(camera: str, samples: list[Sample]) -> int:
     fitting: set[int] | None = None
     for entry, actions, _ in sorted(samples, key=lambda sample: len(sample[1])):
         with contextlib.suppress(Exception), entry.open() as streams:
-            frames = sum(1 for _ in zip(range(limits.EPISODE_FRAMES), streams.cameras[camera](), strict=False))
+            frames = sum(1 for _ in itertools.islice(streams.cameras[camera](), len(actions) + 2))
             rates = range(len(actions) // frames, math.ceil(len(actions) / max(frames - 1, 1)) + 1)
             fits = {rate for rate in rates if rate and rate * (frames - 1) <= len(actions) <= rate * frames}
             fitting = fits if fitting is None else fitting & fits
@@ -149,6 +152,8 @@ def _assumptions(recipe: Recipe, options: Options, samples: list[np.ndarray]) ->
         len(rows) > 1 and not rows[0].any() and rows[1].all() for rows in samples
     ):
         yield "the first action is always zero: if action[t] is the one that led to frame t, pass --action-offset 1"
+    if recipe.pixels.newest < recipe.pixels.channels:
+        yield f"{recipe.camera} holds stacks of frames, so only the last {recipe.pixels.newest} channel(s) are kept"
     if recipe.stride * recipe.actions_per_frame > 1 and not options.combine:
         yield (
             "the last action of each step is kept, which suits absolute targets; "

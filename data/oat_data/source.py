@@ -41,6 +41,9 @@ class Streams:
         fps: camera frames a second.
         action_offset: the row of the actions that leads away from the first frame, by the format's convention.
         likely_actions: where `action` joins columns of which some look like something else, the others.
+        not_numbers: the columns of a table that were passed over because they hold words or nothing.
+        in_step: whether the format itself promises a row of actions for each frame.
+        gap: where a clock or counter among the actions' columns jumps, as it does over a lost row.
     """
 
     cameras: dict[str, Frames] = dataclasses.field(default_factory=dict)
@@ -51,6 +54,9 @@ class Streams:
     fps: float | None = None
     action_offset: int = 0
     likely_actions: tuple[str, ...] = ()
+    not_numbers: tuple[str, ...] = ()
+    in_step: bool = False
+    gap: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,7 +18,7 @@ from oat_data.options import Options
 from oat_data.pixels import PixelFormat
 from oat_data.prepare import prepare
 from oat_data.recipe import Recipe, make_recipe
-from oat_data.source import Entry, listing
+from oat_data.source import Entry, NotDownloaded, listing
 from oat_data.survey import Survey, fault, survey
 from oat_runtime.errors import OatError
 from oat_runtime.spec import Geometry
@@ -35,6 +35,7 @@ class Report:
         cameras: for each, its stored `shape` and `dtype` and whether it is `blank`; or else its `fault`.
         signals: every key that `--action` could name.
         actions: the `name`, `low` and `high` of each dimension of the action that `command` would take.
+        damaged: the episodes looked at that would stop the conversion.
         questions: what the source leaves open. `command` has one possible answer to each, for the user to check.
         refusal: why the source cannot be converted; `command` is then None.
     """
@@ -48,6 +49,7 @@ class Report:
     signals: list[str]
     actions: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
+    damaged: list[str] = dataclasses.field(default_factory=list)
     questions: list[str] = dataclasses.field(default_factory=list)
     refusal: str | None = None
     command: str | None = None
@@ -77,7 +79,9 @@ def inspect(
         report.refusal, chosen = str(error), None
     else:
         rows, chosen = _study(found, recipe, report), recipe.camera
-        report.command = _command(Path(path), options, recipe)
+        report.command = _command(Path(path), options, recipe) + (" --skip-bad" if report.damaged else "")
+        if report.damaged:
+            report.questions.append("some episodes cannot be converted: mend them, or leave them out with --skip-bad")
     others = [row for key in found.clips if key != chosen for row in itertools.islice(_rows(found, key), 1)]
     rows = [*rows[:1], *others, *rows[1:]][: max(_SHEET_ROWS, len(cameras))]
     return report, sheet.contact_sheet(rows) if rows else None
@@ -117,7 +121,8 @@ def _study(found: Survey, recipe: Recipe, report: Report) -> list[tuple[str, np.
         try:
             prepare(entry, recipe)
         except Exception as error:  # each format's library has its own exceptions
-            report.warnings.append(f"{fault(entry, error)} (--skip-bad leaves such episodes out)")
+            report.warnings.append(fault(entry, error))
+            report.damaged += [] if isinstance(error, NotDownloaded) else [entry.name]
     if samples:
         # The last row is never used, and may be padding.
         values = np.concatenate([actions[: max(len(actions) - 1, 1)] for _, actions in samples])
@@ -165,7 +170,8 @@ def _thumbnails(entry: Entry, camera: str, pixels: PixelFormat, follow_colour_or
     geometry = Geometry(pixels.size, (0, 0, *pixels.size), sheet.thumbnail_size(*pixels.size))
     with entry.open() as streams:
         if follow_colour_order:
-            pixels = dataclasses.replace(pixels, bgr=bool(streams.bgr.get(camera)))
+            # Where the format leaves the order open, the sheet shows what the suggested --bgr would give.
+            pixels = dataclasses.replace(pixels, bgr=streams.bgr.get(camera, False) is not False)
         frames = itertools.islice(streams.cameras[camera](), _FRAMES)
         return np.stack([geometry.prepare_frame(pixels.to_rgb(np.asarray(frame))) for frame in frames])
 

@@ -43,14 +43,23 @@ class Column:
         if back.size:
             raise OatError(f"{self.name!r} goes backwards at line {self.lines[back[0] + 1]}; sort the rows by time")
 
+    def gap(self) -> str | None:
+        """Where it jumps, if it rises steadily everywhere else."""
+        steps = np.diff(self.numbers())
+        usual = np.median(steps) if len(steps) > 2 else 0
+        odd = np.flatnonzero(np.abs(steps - usual) > 0.5 * usual)
+        if usual > 0 and len(odd) == 1 and steps[odd[0]] > usual:
+            return f"{self.name!r} jumps at line {self.lines[odd[0] + 1]}"
+        return None
+
     def ticks(self) -> bool:
         """Whether it rises steadily, as a clock or a counter does."""
         steps = np.diff(self.numbers())
         return len(steps) > 1 and bool(steps.min() > 0.5 * steps.max() > 0)
 
 
-def columns(data: bytes) -> dict[str, Column]:
-    """The columns that hold numbers, by the header's names, or else numbered from 1."""
+def columns(data: bytes) -> tuple[dict[str, Column], list[str]]:
+    """The columns that hold numbers, by the header's names or else numbered from 1, and the names of the others."""
     text = data.decode("utf-8-sig", errors="replace").replace("−", "-")  # only names can be anything but ASCII
     if "\0" in text:
         raise OatError("it is not UTF-8 text; save it as CSV UTF-8")
@@ -79,10 +88,11 @@ def columns(data: bytes) -> dict[str, Column]:
     commas = [cells[index] for _, cells in body for index in numeric if "," in cells[index]]
     mark = "." if not commas else "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else None
     lines = [line for line, _ in body]
-    return {
+    found = {
         name: Column(name, lines, [cells[index] for _, cells in body], mark)
         for name, index in zip(names, numeric, strict=True)
     }
+    return found, [name for name in header if name and name not in found]
 
 
 def _rows(text: str) -> tuple[str, list[Row]]:

@@ -107,9 +107,8 @@ def _path(root: Path, template: str, **fields: Any) -> Path:
 def _open(root: Path, info: dict[str, Any], at: _Location) -> Iterator[Streams]:
     with pq.ParquetFile(at.table, buffer_size=1 << 20, pre_buffer=False) as file:
         column = functools.partial(_column, file, at)
-        streams = Streams(
-            fps=info.get("fps"), labels={key: _labels(f.get("names")) for key, f in info["features"].items()}
-        )
+        labels = {key: _labels(feature.get("names")) for key, feature in info["features"].items()}
+        streams = Streams(fps=info.get("fps"), labels=labels, in_step=True)
         for key, feature in info["features"].items():
             if feature["dtype"] == "video":
                 streams.cameras[key] = functools.partial(_video, *at.videos[key], column, info["fps"])
@@ -157,10 +156,11 @@ def _video(path: Path, start: float | None, column: Any, fps: float) -> Iterator
     """For each row, the frame at its timestamp."""
     if not path.exists():
         raise NotDownloaded(f"its video {path.parent.name}/{path.name} is missing")
-    if start is None:  # the episode's own video has a frame for each row, wherever its clock starts
+    times = (start or 0.0) + column("timestamp").ravel()
+    # An episode's own video with a frame for each row is read in order, wherever the rows' clock starts.
+    if start is None and media.video_length(path) in (None, len(times)):
         yield from media.video_frames(path)
         return
-    times = start + column("timestamp").ravel()
     # LeRobot's own tolerance, 1e-4 s, fails on float32 timestamps of long files. A quarter of a frame is unambiguous.
     tolerance = 0.25 / fps
     frames = media.timed_frames(path, times[0])

@@ -45,6 +45,12 @@ def video_rate(video: Path | bytes) -> float | None:
     return float(rate) if rate else None
 
 
+def video_length(video: Path) -> int | None:
+    """The number of frames, if the container states it."""
+    with _open(video) as container:
+        return container.streams.video[0].frames or None
+
+
 def image_frames(images: Iterable[Path | bytes]) -> Iterator[Deferred]:
     return (Deferred(functools.partial(_decode_image, image)) for image in images)
 

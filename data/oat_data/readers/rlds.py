@@ -25,6 +25,11 @@ _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 def read(root: Path) -> Source:
     info = json.loads((root / "dataset_info.json").read_bytes())
     declared = json.loads((root / "features.json").read_bytes())
+    if "content" in declared:  # as older releases of TFDS wrote it
+        import tensorflow_datasets as tfds
+        from google.protobuf import json_format
+
+        declared = json_format.MessageToDict(tfds.features.FeatureConnector.from_json(declared).to_proto())
     steps = declared.get("featuresDict", {}).get("features", {}).get("steps", {}).get("sequence")
     if steps is None:
         raise OatError(f"{root} is a TFDS data set but not RLDS: features.json declares no sequence of `steps`")
@@ -91,6 +96,7 @@ def _open(shard: Path, start: int | None, leaves: dict[str, dict[str, Any]]) -> 
     stored = {key: records.values(features[f"steps/{key}"]) for key in sorted(leaves) if f"steps/{key}" in features}
     images = [key for key in stored if leaves[key]["encoding"] == "image"]
     streams = arrays.streams_of({key: _Steps(stored[key], **leaves[key]) for key in stored if key not in images})
+    streams.in_step = True
     for key in images:
         streams.cameras[key] = functools.partial(media.image_frames, stored[key])
     yield streams

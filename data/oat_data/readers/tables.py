@@ -40,7 +40,8 @@ def read_all(paths: dict[str, Path]) -> Streams:
             read[name] = _read(path)
         except ValueError as error:
             if name in named or not named:
-                raise OatError(f"{path.name}: {error}") from None
+                kind = "it is not valid JSON: " if isinstance(error, json.JSONDecodeError) else ""
+                raise OatError(f"{path.name}: {kind}{error}") from None
     useful = named or [name for name in read if read[name].signals]
     streams = read.pop(useful[0]) if len(useful) == 1 else Streams()
     for name, other in read.items():
@@ -63,10 +64,10 @@ def _read(path: Path) -> Streams:
         return _from_json(json.loads(data))
     if suffix == ".jsonl":
         return _from_json([json.loads(line) for line in data.splitlines() if line.strip()])
-    return _from_columns(path.name, delimited.columns(data))
+    return _from_columns(path.name, *delimited.columns(data))
 
 
-def _from_columns(file: str, columns: dict[str, delimited.Column]) -> Streams:
+def _from_columns(file: str, columns: dict[str, delimited.Column], wordy: list[str]) -> Streams:
     """Each column is a signal. `action` joins those called so, or else all that are not about time."""
 
     def join(*names: str) -> np.ndarray:
@@ -82,6 +83,8 @@ def _from_columns(file: str, columns: dict[str, delimited.Column]) -> Streams:
         columns[name].check_order()
     chosen = [name for name in columns if _ACTION.match(name)]
     streams = Streams(signals={name: functools.partial(join, name) for name in columns})
+    streams.not_numbers = tuple(name for name in wordy if not _CLOCK.fullmatch(name))
+    streams.gap = next((f"in {file}, {gap}" for name in clocks if (gap := columns[name].gap())), None)
     if not chosen:
         chosen, first = [name for name in columns if name not in clocks], next(iter(columns))
         odd = [name for name in chosen if _OTHER.search(name) or (name == first and columns[name].ticks())]
@@ -118,6 +121,7 @@ def _numbers(key: str, rows: list[Any]) -> np.ndarray:
         rows = rows[:-1]
     try:
         return np.array(rows, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
         shapes = dict.fromkeys(f"{len(row)} values" if isinstance(row, list) else type(row).__name__ for row in rows)
-        raise OatError(f"its {key!r} must be rows of numbers of one width, not of {listing(shapes, 4)}") from None
+        cause = f"its rows have {listing(shapes, 4)}" if len(shapes) > 1 else error
+        raise OatError(f"its {key!r} must be rows of numbers of one width, but {cause}") from None
