@@ -43,7 +43,7 @@ class Attachments(keras.layers.Layer):
         colours = 8 * (ops.matmul(parts, pixels) / (area + 1e-3) - 0.5)
         codes = self.colour(colours)
         pairs = ops.concatenate([codes[:, :, None] + codes[:, None], codes[:, :, None] * codes[:, None]], -1)
-        logits = full_precision(self.logit(self.pair(pairs)))[..., 0]
+        logits = 3 * full_precision(self.logit(self.pair(pairs)))[..., 0]
         seam = ops.matmul(blur(parts, self.size), ops.swapaxes(parts, 1, 2))
         present = ops.cast(area > MIN_AREA, "float32")
         counted = present * ops.swapaxes(present, 1, 2) * (1 - own)
