@@ -66,7 +66,11 @@ def choose_actions(found: Survey, asked: Sequence[str]) -> tuple[str, ...]:
         return tuple(key for word in asked for key in _expand(word, signals))
     if all(streams.likely_actions for streams in found.streams):
         likely = found.streams[0].likely_actions
-        question = f"not every column looks like an action: name those that are, as in --action {shlex.join(likely)}"
+        odd = listing(name for name in found.streams[0].labels["action"] if name not in likely)
+        question = (
+            f"a column may be a clock, a state or a reward ({odd}): name all that are actions, "
+            f"as in --action {shlex.join(likely)}"
+        )
         raise Doubt(question, action=likely)
     named = [key for key in signals if key.lower() in _ACTION_NAMES]
     named = named or [key for key in signals if key.lower().rpartition("/")[2] in _ACTION_NAMES]

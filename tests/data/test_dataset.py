@@ -1,0 +1,142 @@
+"""The stored format, its splits, its statistics and its windows."""
+
+import collections
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+
+import oat_data
+from oat_data import Episode, builder, splits
+from oat_runtime.errors import OatError
+from tests.data.recordings import STORED, assert_holds, episodes, frames, write_npz
+
+
+def test_the_stored_set_of_format_1_still_opens():
+    """It holds `episodes()` with masks, converted with `step_seconds=0.1`. Never write it anew."""
+    dataset = oat_data.load(STORED)
+    assert_holds(dataset)
+    for episode in dataset.episodes():
+        np.testing.assert_array_equal(episode.masks, episode.frames[..., 2] > 20)
+    assert (dataset.spec.size, dataset.spec.action_width, dataset.spec.step_seconds) == ((16, 24), 2, 0.1)
+    (batch,) = dataset.windows("all", length=6).as_numpy_iterator()
+    assert sorted(window.tobytes() for window in batch["frames"]) == [frames(index).tobytes() for index in range(3)]
+
+
+def test_a_newer_format_and_a_damaged_copy_are_refused(tmp_path):
+    copy = shutil.copytree(STORED, tmp_path / "copy")
+    shard = next(copy.glob("*-train.*"))
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(OatError, match="cut short"):
+        list(oat_data.load(copy).episodes())
+    shard.unlink()
+    with pytest.raises(OatError, match="lacks some of its train files"):
+        oat_data.load(copy).windows("train", 3)
+    (copy / "metadata.json").write_text(json.dumps({"oat_format": 2}))
+    with pytest.raises(OatError, match="format 2"):
+        oat_data.load(copy)
+
+
+def test_tfds_reads_every_shard(convert, monkeypatch):
+    monkeypatch.setattr(builder, "SHARD_BYTES", 1)
+    dataset = convert(episodes(20))
+    assert_holds(dataset, range(20))
+    opened = tfds.builder_from_directory(dataset.path)
+    assert opened.info.splits["train"].num_shards == len(dataset.names("train")) > 10
+    examples = {example["name"].decode(): example for example in tfds.as_numpy(opened.as_dataset(split="train"))}
+    assert sorted(examples) == sorted(dataset.names("train"))
+    for episode in dataset.episodes("train"):
+        np.testing.assert_array_equal(examples[episode.name]["frames"], episode.frames)
+        np.testing.assert_array_equal(examples[episode.name]["actions"], episode.actions)
+
+
+def test_tfds_makes_no_look_up_of_cloud_buckets():
+    assert tfds.core.utils.gcs_utils._is_gcs_disabled
+
+
+def test_the_builder_does_not_reuse_a_build_of_other_options_or_files(source, tmp_path):
+    def build(**options):
+        config = builder.RecordingConfig(source=str(source), options=options)
+        made = builder.OatEpisodes(config=config, data_dir=tmp_path / "tfds")
+        made.download_and_prepare()
+        return oat_data.load(made.data_dir)
+
+    write_npz(source)
+    assert_holds(build())
+    assert build(size="8x8").spec.size == (8, 8)
+    write_npz(source, 4)
+    assert_holds(build(), range(4))
+
+
+def test_splits_are_7_2_1_and_last_when_episodes_are_added():
+    names = [f"episode_{index}" for index in range(5000)]
+    dealt = splits.assign(names, names)
+    assert [dealt.count(split) / 5000 for split in splits.SPLITS] == pytest.approx([0.7, 0.2, 0.1], abs=0.02)
+    assert splits.assign(names[100:300], names[100:300]) == dealt[100:300]
+
+
+def test_a_tiny_set_has_all_three_splits():
+    for start in range(300):
+        names = [str(start * 10 + index) for index in range(3 + start % 4)]
+        assert set(splits.assign(names, names)) == set(splits.SPLITS)
+
+
+def test_copies_share_a_split(convert):
+    dataset = convert(episodes(6) * 2)
+    assert "6 of 12 episodes are exact copies" in dataset.warnings[0]
+    for split in splits.SPLITS:
+        assert set(collections.Counter(int(name) % 6 for name in dataset.names(split)).values()) == {2}
+
+
+def test_statistics_come_from_training_and_do_not_magnify_noise(convert):
+    random = np.random.default_rng(0)
+    dataset = convert(Episode(frames(), random.normal([0, 5, 3], [2, 1e-6, 0], (5, 3))) for _ in range(12))
+    rows = np.concatenate([episode.actions for episode in dataset.episodes("train")]).astype(float)
+    statistics = dataset.spec.actions
+    np.testing.assert_allclose([statistics.mean, statistics.std], [rows.mean(0), rows.std(0)], rtol=1e-6)
+    np.testing.assert_array_equal([statistics.low, statistics.high], [rows.min(0), rows.max(0)])
+    assert np.abs((rows - statistics.mean) / statistics.scale)[:, 1:].max() < 0.01
+
+
+LENGTHS = (2, 4, 5, 11, 17, 30)
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    """Each frame and each action spell their episode and their step."""
+    labels = [np.uint8([[index, step, 99] for step in range(length)]) for index, length in enumerate(LENGTHS)]
+    made = [Episode(np.tile(rows[:, None, None], (1, 4, 6, 1)), rows[:-1, :2]) for rows in labels]
+    return oat_data.convert(made, tmp_path_factory.mktemp("labelled"))
+
+
+def starts(windows):
+    found = []
+    for batch in windows.as_numpy_iterator():
+        for labels, rows in zip(batch["frames"][:, :, 0, 0, :2].tolist(), batch["actions"].tolist(), strict=True):
+            index, start = labels[0]
+            assert labels == [[index, start + step] for step in range(4)]
+            assert rows == labels[:-1]
+            found.append((index, start))
+    return found
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_every_window_once_and_none_across_episodes(labelled, shuffle):
+    found = starts(labelled.windows("all", 4, 5, shuffle, hop=1))
+    assert sorted(found) == [(index, start) for index, length in enumerate(LENGTHS) for start in range(length - 3)]
+
+
+def test_epochs_differ_and_a_seed_repeats_them(labelled):
+    one, again = (labelled.windows("all", 4, 5, True, seed=3) for _ in range(2))
+    epochs = [starts(one), starts(one)]
+    assert set(epochs[0]) != set(epochs[1])
+    assert [starts(again), starts(again)] == epochs
+
+
+def test_windows_that_cannot_be_made(labelled):
+    with pytest.raises(OatError, match=r"shorter than the window of 31 frames \(the longest has 30\)"):
+        labelled.windows("all", 31)
+    with pytest.raises(OatError, match="no split 'val'"):
+        labelled.windows("val")

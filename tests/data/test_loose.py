@@ -1,0 +1,156 @@
+"""Videos and numbered images beside files of actions."""
+
+import json
+
+import numpy as np
+import pytest
+
+from oat_runtime.errors import OatError
+from tests.data.recordings import LOSSY, actions, assert_holds, frames, made, table, video, write_images
+
+CLEAN = table(actions())
+TIMED = table(np.column_stack([np.arange(6) / 8, actions()]), "timestamp,dx,dy")
+
+
+@pytest.mark.parametrize(
+    ("clip", "sheet"),
+    [
+        ("run {}.MP4", "run {}.CSV"),
+        ("ep{}/video.mp4", "ep{}/actions.csv"),
+        ("videos/train/{}/0.mp4", "annotation/train/{}.csv"),
+        ("videos/clip_{:03d}.mp4", "actions/actions_{}.csv"),
+        ("episode_{}_front.mp4", "episode_{}_actions.csv"),
+    ],
+)
+def test_videos_find_their_actions(source, convert, clip, sheet):
+    for index in (1, 2, 10):
+        made(source / clip.format(index)).write_bytes(video(frames(index)))
+        made(source / sheet.format(index)).write_text(table(actions(index)))
+    for litter in (".DS_Store", "._run 1.MP4", "__MACOSX/run 1.csv", "Thumbs.db"):
+        made(source / litter).write_bytes(b"\0\5\26\7")
+    dataset = convert(source)
+    assert_holds(dataset, (1, 2, 10), LOSSY)
+    assert (dataset.warnings, dataset.spec.step_seconds) == ([], 0.1)
+
+
+def test_episodes_named_by_words(source, convert):
+    for index, name in enumerate(["left", "middle", "right"]):
+        (source / f"{name}.mp4").write_bytes(video(frames(index)))
+        np.save(source / f"{name}.npy", actions(index)[:-1])
+    assert_holds(convert(source), tolerance=LOSSY)
+
+
+def test_a_video_without_actions_is_reported(source, convert):
+    for index in range(2):
+        (source / f"{index}.mp4").write_bytes(video(frames(index)))
+    (source / "1.csv").write_text(table(actions(1)))
+    dataset = convert(source)
+    assert_holds(dataset, [1], LOSSY)
+    assert "without actions: 0.mp4" in dataset.warnings[0]
+
+
+@pytest.mark.parametrize("pattern", ["frame_{}.PNG", "images/{}.png", "{:04d}_cam0.bmp"])
+def test_frame_10_comes_after_frame_2(source, convert, pattern):
+    write_images(source, frames(0, 12), pattern)
+    np.save(source / "actions.npy", actions(0, 12))
+    np.testing.assert_array_equal(next(convert(source).episodes()).frames, frames(0, 12))
+
+
+def test_a_missing_image_is_not_taken_for_t_actions(source, convert):
+    write_images(source, frames())
+    np.save(source / "actions.npy", actions()[:-1])
+    (source / "frame_3.png").unlink()
+    with pytest.raises(OatError, match=r"skip from frame_2\.png to frame_4\.png"):
+        convert(source)
+
+
+@pytest.fixture
+def convert_table(source, convert):
+    write_images(source, frames())
+
+    def run(text, name="actions.csv", **options):
+        (source / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return convert(source, **options)
+
+    return run
+
+
+SAVED = {
+    "no header": table(actions(), ""),
+    "T-1 rows": table(actions()[:-1]),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + TIMED.replace("\n", "\r\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,\n"),
+    "title": "Run 3, left arm; 10 Hz\n\n" + TIMED,
+    "timestamp": TIMED,
+    "dates": "time,dx,dy\n" + "".join(f"2024-03-15 10:00:0{t},{x},{y}\n" for t, (x, y) in enumerate(actions())),
+    "index": table(np.column_stack([np.arange(6), actions()]), ",dx,dy"),
+    "states too": table(np.column_stack([actions() + 9, actions()]), "x,y,action_x,action_y"),
+    "Latin-1": CLEAN.replace("dx", "déplacement").encode("latin-1"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_csv_as_people_save_it(convert_table, name):
+    assert_holds(convert_table(SAVED[name]), [0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("2.5", "n/a"), "line 4 has 'n/a' in column 'dx'"),
+        (CLEAN.replace("2.5", ""), "line 4 has '' in column 'dx'"),
+        (CLEAN.replace("2.5", "nan"), "dx is not finite at step 2"),
+        (CLEAN.replace("2.5", '"2,500"'), "decimals or thousands"),
+        (TIMED.replace("0.25,2.5", "0.0,2.5"), "goes backwards at line 4"),
+        (TIMED.replace("0.25,2.5,-2.0\n", ""), "'timestamp' jumps at line 4"),
+        (table(actions()[:3]), "6 frames and 3 actions"),
+        (table(np.column_stack([actions(), np.ones(6)]), "dx,dy,reward"), "--action dx dy"),
+        (TIMED.replace("timestamp", "Zeit"), r"may be a clock.*\(Zeit\).*--action dx dy"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        ("dx,dy\n", "no rows"),
+    ],
+)
+def test_a_doubtful_csv_is_refused_with_the_cause(convert_table, text, cause):
+    with pytest.raises(OatError, match=cause):
+        convert_table(text)
+
+
+def test_a_column_of_words_is_not_dropped_silently(convert_table):
+    dataset = convert_table("dx,dy,gripper\n" + table(actions(), "").replace("\n", ",open\n"))
+    assert_holds(dataset, [0])
+    assert "not part of the action: gripper" in dataset.warnings[0]
+
+
+ROWS = actions().tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("actions.json", json.dumps(ROWS)),
+        ("run.json", "\ufeff" + json.dumps({"task": "push", "actions": ROWS, "states": ROWS[::-1]})),
+        ("run.json", json.dumps({"steps": [{"t": 0, "action": row} for row in [*ROWS[:-1], None]]})),
+        ("run.jsonl", "\n".join(json.dumps({"action": {"y": y, "x": x}}) for x, y in ROWS)),
+    ],
+    ids=["list", "object", "steps", "lines"],
+)
+def test_json(convert_table, name, text):
+    assert_holds(convert_table(text, name), [0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("[[1, 2],]", "not valid JSON"), ("[[1, 2], [3]]", "2 values, 1 values"), ('[["n/a"]]', "n/a")]
+)
+def test_damaged_json(convert_table, text, cause):
+    with pytest.raises(OatError, match=cause):
+        convert_table(text, "actions.json")
+
+
+def test_several_actions_to_a_frame(convert_table):
+    thirds = table(np.repeat(actions(), 3, 0)[:-2])
+    with pytest.raises(OatError, match="--actions-per-frame 3"):
+        convert_table(thirds)
+    assert_holds(convert_table(thirds, actions_per_frame=3, combine="mean"), [0])
