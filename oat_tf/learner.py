@@ -12,6 +12,7 @@ from oat_tf.tensors import Tensor
 
 MOST_FAILURES = 20
 """Non-finite steps in a row after which training stops."""
+_FIRST_LOSS_SCALE = 4.0  # the losses are sums over pixels, so Keras's 32768 would overflow for many steps
 
 
 class NonFiniteLoss(OatError):
@@ -46,6 +47,22 @@ class Learner(keras.Model):
     def metrics(self) -> list[keras.metrics.Metric]:
         return list(self.means)
 
+    @property
+    def damping(self) -> float:
+        """The share of each of the optimizer's updates that is kept."""
+        return 1.0
+
+    def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
+        """As Keras's, but the loss terms are the model's own."""
+        if args or kwargs.get("loss") is not None or kwargs.get("metrics"):
+            raise OatError("the model has its own loss terms and logs each of them; compile without a loss or metrics")
+        optimizer = keras.optimizers.get(optimizer)
+        # Keras asks only the model for its precision, and that is float32 whatever its layers run in.
+        narrow = any(layer.compute_dtype == "float16" for layer in self._flatten_layers())
+        if narrow and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=_FIRST_LOSS_SCALE)
+        super().compile(optimizer, **kwargs)
+
     def train_step(self, batch: Any) -> dict[str, Tensor]:
         replica = tf.distribute.get_replica_context()
         replicas, variables, optimizer = replica.num_replicas_in_sync, self.trainable_weights, self.optimizer
@@ -67,7 +84,10 @@ class Learner(keras.Model):
             optimizer.build(variables)
 
         def apply() -> None:
+            before = [tf.identity(variable) for variable in variables] if self.damping != 1 else []
             optimizer.apply(gradients, variables)
+            for variable, old in zip(variables, before, strict=False):
+                variable.assign(old + self.damping * (variable - old))
 
         if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
             apply()  # it skips the step itself, and must see the overflow to lower its scale

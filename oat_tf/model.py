@@ -23,6 +23,7 @@ from oat_tf.settings import Settings, preset
 from oat_tf.tensors import Tensor, pixel_pitch, seeded
 from oat_tf.training.budget import Warmup
 from oat_tf.training.fitting import prepare_fit
+from oat_tf.training.stages import JointStage
 
 FORMAT = 1
 MONETS = {"fast": FastMONet, "paper": PaperMONet}
@@ -94,6 +95,11 @@ class OAT(Learner):
             warmup = Warmup(steps=self.settings.warmup_steps) if self.settings.warmup_steps else None
         with prepare_fit(self, warmup, x, args, kwargs) as arguments:
             return super().fit(**arguments)
+
+    @property
+    def damping(self) -> float:
+        """A learning rate that suits the warm-up would undo it, so afterwards each update is scaled down."""
+        return JointStage.pace if "dynamics" in self.finished else 1.0
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
         frames, actions = check_batch(batch, self.spec)

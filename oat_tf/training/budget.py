@@ -5,6 +5,10 @@ import math
 
 from oat_runtime.errors import OatError
 
+_XLA_STEPS, _XLA_SECONDS = 1000, 100  # about twice the length at which a CPU has won back the time spent compiling
+_FRAMES_A_STEP, _PIXELS_A_SECOND = 32, 460_000  # a core encodes pixels about four times as fast as this
+_FEWEST_FRAMES = 2000
+
 
 @dataclasses.dataclass(frozen=True)
 class Warmup:
@@ -37,6 +41,40 @@ class Progress:
     """How often the data had been read before the present pool was."""
     pool_step: int = 0
     """The step at which the present pool was read."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """One stage's part of a budget, from `start` to `end` in 0..1. No choice made here depends on a clock."""
+
+    budget: Warmup
+    start: float
+    end: float
+
+    @property
+    def steps(self) -> int:
+        total = self.budget.steps or 0
+        return max(round(self.end * total) - round(self.start * total), 1)
+
+    @property
+    def seconds(self) -> float:
+        return 60 * (self.budget.minutes or 0) * (self.end - self.start)
+
+    @property
+    def repays_compiling(self) -> bool:
+        return self.steps >= _XLA_STEPS or self.seconds >= _XLA_SECONDS
+
+    def frames(self, pixels: int) -> int:
+        """How many frames of this size it pays to read, and perhaps to encode, at a time."""
+        return max(_FRAMES_A_STEP * self.steps, int(_PIXELS_A_SECOND * self.seconds / pixels), _FEWEST_FRAMES)
+
+    def fraction(self, progress: Progress) -> float:
+        """How much of the stage is done. Every stage takes at least one step."""
+        if self.budget.minutes is None:
+            return progress.step / self.steps
+        # Start-up must not eat a short stage whole.
+        allowed = max(60 * self.budget.minutes * self.end - progress.began, self.seconds / 3)
+        return min((progress.seconds - progress.began) / allowed, 1) if progress.step else 0
 
 
 def rate_factor(step: int, fraction: float) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import json
 import os
 import signal
@@ -38,11 +39,24 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def difference(stored: dict[str, Any], present: dict[str, Any]) -> str | None:
+    """What a run was started with that has changed since, in words."""
+    present = json.loads(json.dumps(present))
+    for name, value in stored.items():
+        if present.get(name, value) != value:
+            return f"other {name}" if name in ("data", "init") else f"{name} {value}, not {present[name]}"
+    return None
+
+
 class Checkpoints:
-    """The two latest checkpoints in a folder. A worker that is not the chief reads them and never `writes`."""
+    """The two latest checkpoints in a folder. A worker that is not the chief reads them and never `writes`.
+
+    `identity` describes the run. Checkpoints that were saved with another are refused.
+    """
 
     def __init__(self, folder: Path, seconds: float, writes: bool = True) -> None:
         self.folder, self.seconds, self.writes = folder, seconds, writes
+        self.identity: dict[str, Any] = {}
         self._last_saved = time.monotonic()
         self._learner: list[np.ndarray] = []
 
@@ -54,7 +68,12 @@ class Checkpoints:
         self._last_saved = time.monotonic()
         if not self.writes:
             return
-        notes = {"format": FORMAT, "progress": dataclasses.asdict(progress), "finished": model.finished}
+        notes = {
+            "format": FORMAT,
+            "identity": self.identity,
+            "progress": dataclasses.asdict(progress),
+            "finished": model.finished,
+        }
         groups = {"weight": model.weights, "learner": _variables(learner), "sample": model.sample or ()}
         arrays: dict[str, Any] = {
             f"{group}-{index}": np.asarray(value) for group in groups for index, value in enumerate(groups[group])
@@ -75,16 +94,20 @@ class Checkpoints:
         """Loads the latest whole checkpoint into the model. With none, the progress is that of a new run."""
         for path in reversed(self._files()):
             try:
-                with np.load(path, allow_pickle=False) as file:
+                with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as file:
                     stored = dict(file)
                 notes = json.loads(stored["notes"].item())
-            except (zipfile.BadZipFile, EOFError, ValueError, KeyError):
+            except FileNotFoundError:  # the chief found it damaged first
+                continue
+            except (zipfile.BadZipFile, EOFError, ValueError, KeyError, RuntimeError):
                 warnings.warn(f"{path} is damaged, so training resumes from before it", stacklevel=2)
                 if self.writes:
                     path.replace(path.with_suffix(".damaged"))
                 continue
             if notes["format"] > FORMAT:
                 raise OatError(f"{path} has format {notes['format']} and this release reads {FORMAT}; upgrade OAT")
+            if change := difference(notes["identity"], self.identity):
+                raise OatError(f"the run in {self.folder} was started with {change}; restore that, or use a new folder")
             weights, self._learner, sample = (
                 [value for key, value in stored.items() if key.startswith(group)]
                 for group in ("weight", "learner", "sample")
@@ -122,6 +145,7 @@ class Interruption:
         self._handlers: dict[int, Any] = {}
 
     def __enter__(self) -> "Interruption":
+        self.received = 0
         if threading.current_thread() is threading.main_thread():
             self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
         return self

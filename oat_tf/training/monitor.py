@@ -1,9 +1,10 @@
 """Watches a run: metrics to a file and to TensorBoard, pictures, and early warnings."""
 
+import contextlib
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +12,7 @@ from tqdm import tqdm
 
 from oat_tf.evaluation import diagnose, filmstrip
 from oat_tf.training.budget import Progress
+from oat_tf.training.checkpoints import replacing
 from oat_tf.training.loop import Observer
 from oat_tf.training.pools import frame_pool
 from oat_tf.training.sources import Source
@@ -19,8 +21,10 @@ from oat_tf.training.stages import Stage
 if TYPE_CHECKING:
     from oat_tf.model import OAT
 
+METRICS = "metrics.jsonl"
 _LOG_STEPS = 100
-_WINDOWS, _TOGETHER, _HORIZON = 32, 4, 10
+_WINDOWS = {"fast": 32, "paper": 4}  # by MONet
+_TOGETHER, _HORIZON = 4, 10
 _CHECK_SECONDS = 120
 _JUDGED_FROM = 0.3  # the share of a stage before which a poor figure is no cause for a warning
 
@@ -28,19 +32,40 @@ _JUDGED_FROM = 0.3  # the share of a stage before which a poor figure is no caus
 class Monitor(Observer):
     """Scores the same validation windows now and then, and undoes a joint stage that made them worse.
 
-    Every worker scores, so that all take the same decision. Only the one with a `folder` writes or speaks.
+    Every worker scores, so that all take the same decision. Only one that has a `folder` writes.
     """
 
     def __init__(self, model: "OAT", validation: Source, folder: Path | None, verbose: bool) -> None:
         self.model, self.folder, self.verbose = model, folder, verbose
         pool = frame_pool(validation, model.spec.size, 32 << 20)
         length = pool.window(model.settings.encode_steps + _HORIZON)
-        self.frames, self.actions = pool.draw(_WINDOWS, length, np.random.default_rng(0))
+        self.frames, self.actions = pool.draw(_WINDOWS[model.settings.monet], length, np.random.default_rng(0))
         self.seen = min(model.settings.encode_steps, length - 1)
         self.figures: dict[str, float] = {}
         self._predict = tf.function(model.call, autograph=False)
         self._board = tf.summary.create_file_writer(str(folder / "tensorboard")) if folder else None
         self._checked = 0.0
+
+    def rewind(self, progress: Progress) -> None:
+        """Drops the lines that a killed run wrote after its last checkpoint."""
+        self._checked = progress.seconds
+        if self.folder is None or not (self.folder / METRICS).exists():
+            return
+        kept = []
+        for line in (self.folder / METRICS).read_bytes().splitlines():
+            with contextlib.suppress(ValueError):  # a line that the kill cut short
+                kept += [line + b"\n"] if json.loads(line)["step"] <= progress.total_steps else []
+        with contextlib.suppress(OSError), replacing(self.folder / METRICS) as partial:
+            partial.write_bytes(b"".join(kept))
+
+    def result(self) -> dict[str, Any]:
+        """The figures and the warnings of the finished model."""
+        if "error" not in self.figures:  # an earlier process ran the last stage
+            self.figures = self._score(dynamics=True)[0]
+        return {"validation": self.figures, "warnings": self._warnings()}
+
+    def _warnings(self) -> list[str]:
+        return diagnose(**{name: value for name, value in self.figures.items() if name != "reconstruction_error"})
 
     def stepped(self, stage: Stage, progress: Progress, fraction: float) -> None:
         if progress.step % _LOG_STEPS == 0 or fraction >= 1:
@@ -83,7 +108,7 @@ class Monitor(Observer):
         return figures, np.concatenate([filmstrip(*strip) for strip in zip(self.frames, drawn, labels, strict=False)])
 
     def _unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        parts = [slice(start, start + _TOGETHER) for start in range(0, _WINDOWS, _TOGETHER)]
+        parts = [slice(start, start + _TOGETHER) for start in range(0, len(actions), _TOGETHER)]
         outputs = [self._predict({"frames": self.frames[part], "actions": actions[part]}) for part in parts]
         pixels, labels = (np.concatenate([output[key] for output in outputs]) for key in ("pixels", "labels"))
         return pixels, labels
@@ -99,7 +124,7 @@ class Monitor(Observer):
             )
         self._say(f"validation: {summary}")
         if judged:
-            for warning in diagnose(**{k: v for k, v in self.figures.items() if k != "reconstruction_error"}):
+            for warning in self._warnings():
                 self._say(f"warning: {warning}")
 
     def _record(self, progress: Progress, values: dict[str, float], picture: np.ndarray | None = None) -> None:
@@ -107,7 +132,7 @@ class Monitor(Observer):
             return
         line = {"stage": progress.stage, "step": progress.total_steps, "seconds": round(progress.seconds, 1), **values}
         try:
-            with (self.folder / "metrics.jsonl").open("a") as file:
+            with (self.folder / METRICS).open("a") as file:
                 file.write(json.dumps(line) + "\n")
             with self._board.as_default(progress.total_steps):
                 for name, value in values.items():
@@ -119,5 +144,5 @@ class Monitor(Observer):
             self._say(f"warning: the metrics could not be written ({error}); training goes on")
 
     def _say(self, message: str) -> None:
-        if self.verbose and self.folder:
+        if self.verbose:
             tqdm.write(message, sys.stderr)

@@ -4,8 +4,10 @@ import dataclasses
 import hashlib
 import importlib.metadata
 import json
+import math
 import os
 import platform
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from oat_runtime.errors import OatError
 from oat_tf import loading, settings
 from oat_tf.model import OAT
 from oat_tf.training.budget import Warmup
-from oat_tf.training.checkpoints import Checkpoints, replacing
+from oat_tf.training.checkpoints import Checkpoints, difference, replacing
 from oat_tf.training.loop import Trainer
 from oat_tf.training.monitor import Monitor
 from oat_tf.training.sources import Episodes
@@ -26,6 +28,7 @@ from oat_tf.training.stages import EndToEndStage, JointStage, warmup_stages
 FORMAT = 1
 RECORD = "run.json"
 DEFAULT_MINUTES = 20.0
+_JOINT_MINUTES = 10  # in a shorter run, tracing the joint stage would take all of its share
 
 
 def train(
@@ -48,11 +51,14 @@ def train(
     Calling it again resumes. It runs under the `tf.distribute` strategy in whose scope it is called. `changes` are
     fields of `Settings`.
     """
+    started = time.monotonic()
     dataset, out = dataset if isinstance(dataset, oat_data.Dataset) else oat_data.load(dataset), Path(out)
     budget = Warmup(steps, DEFAULT_MINUTES if minutes is None and steps is None else minutes)
     for name, value in {"learning_rate": learning_rate, "batch_size": batch_size}.items():
-        if value is not None and not value > 0:
+        if value is not None and not 0 < value < math.inf:
             raise OatError(f"{name} must be more than zero, not {value}")
+    if not 0 <= seed < 2**31:
+        raise OatError(f"seed must be from 0 to {2**31 - 1}, not {seed}")
     model = _first_model(dataset, preset, seed, init, changes)
     _check_lengths(dataset, model.settings.encode_steps + 1)
     staged = model.settings.warmup_steps > 0
@@ -75,24 +81,28 @@ def train(
         return loading.load(out)
 
     checkpoints = Checkpoints(out / "checkpoints", checkpoint_seconds, writes=chief)
-    monitor = Monitor(model, Episodes(dataset, "validation", 0), out if chief else None, verbose)
+    progress = checkpoints.restore(model)
+    monitor = Monitor(model, Episodes(dataset, "validation", 0), out if chief else None, verbose and chief)
+    monitor.rewind(progress)
+    progress.seconds = progress.seconds or time.monotonic() - started
     trainer = Trainer(
         model,
         Episodes(dataset, "train", seed),
         budget,
         optimizer,
-        progress=checkpoints.restore(model),
+        progress=progress,
         checkpoints=checkpoints,
         observer=monitor,
         batch_size=batch_size,
         verbose=verbose and chief,
     )
-    trainer.run([*warmup_stages(model), JointStage] if staged else [EndToEndStage])
+    joint = [JointStage] if (budget.minutes or math.inf) >= _JOINT_MINUTES else []
+    trainer.run([*warmup_stages(model), *joint] if staged else [EndToEndStage])
     if chief:
         with replacing(out / loading.MODEL_FILE) as partial:
             model.save(partial)
-        spent = {"steps": trainer.progress.total_steps, "seconds": round(trainer.progress.seconds, 1)}
-        _write_record(out, record | {"result": spent | {"validation": monitor.figures}})
+        spent = {"steps": progress.total_steps, "seconds": round(progress.seconds, 1)}
+        _write_record(out, record | {"result": spent | monitor.result()})
     return model
 
 
@@ -111,8 +121,8 @@ def _check_lengths(dataset: oat_data.Dataset, needed: int) -> None:
             raise OatError(f"{dataset.path} has no {split} episodes: three splits need at least three episodes")
         if longest < needed:
             raise OatError(
-                f"every {split} episode of {dataset.path} is shorter than the window of {needed} frames (the longest has "
-                f"{longest}); use fewer --encode-steps, or convert with a smaller --stride"
+                f"every {split} episode of {dataset.path} is shorter than the window of {needed} frames (the longest "
+                f"has {longest}); use fewer --encode-steps, or convert with a smaller --stride"
             )
 
 
@@ -139,10 +149,8 @@ def _open_record(out: Path, identity: dict[str, Any], writes: bool) -> dict[str,
         raise OatError(f"{out / RECORD} is not the record of a run; choose another --out") from error
     if version > FORMAT:
         raise OatError(f"{out} has format {version} and this release reads {FORMAT}; upgrade OAT")
-    for name, value in stored.items():
-        if identity.get(name, value) != value:
-            change = "other data" if name == "data" else f"{name} {value}, not {identity[name]}"
-            raise OatError(f"{out} was started with {change}; repeat its command to resume it, or choose another --out")
+    if change := difference(stored, identity):
+        raise OatError(f"{out} was started with {change}; repeat its command to resume it, or choose another --out")
     return record
 
 

@@ -20,8 +20,6 @@ class Clip(NamedTuple):
 
 
 class Source(Protocol):
-    readings: int
-    """How often it has been read. The next reading depends on nothing else."""
     passes: int
     """How many readings it takes to see most of the windows that the data holds."""
 
@@ -30,6 +28,11 @@ class Source(Protocol):
 
     def fits(self, frames: int) -> bool:
         """Whether such a reading leaves nothing out."""
+
+
+class Resumable(Source, Protocol):
+    readings: int
+    """How often it has been read. The next reading depends on nothing else."""
 
     def seek(self, readings: int) -> None: ...
 
@@ -60,6 +63,19 @@ class Episodes:
                 if (index, start) in chosen:
                     stop = start + _LONGEST_CLIP
                     yield Clip(episode.frames[start:stop], episode.actions[start : stop - 1])
+
+
+class Limited:
+    """Another source, of which no reading is longer than `most` frames."""
+
+    def __init__(self, source: Source, most: int) -> None:
+        self.source, self.most, self.passes = source, most, source.passes
+
+    def fits(self, frames: int) -> bool:
+        return self.source.fits(min(frames, self.most))
+
+    def read(self, frames: int) -> Iterator[Clip]:
+        return self.source.read(min(frames, self.most))
 
 
 class Windows:
