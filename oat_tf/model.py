@@ -78,11 +78,18 @@ class OAT(Learner):
         spec: Spec,
         *,
         seed: int = 0,
-        monet: MONet | None = None,
-        core: Core | None = None,
+        monet: MONet | str | None = None,
+        core: Core | str | None = None,
         **changes: Any,
     ) -> "OAT":
-        """A new `fast`, `paper` or `debug` model. `changes` are fields of `Settings`."""
+        """A new `fast`, `paper` or `debug` model. `changes` are fields of `Settings`.
+
+        `monet` and `core` are each a layer of your own, or the name of a built-in one.
+        """
+        if isinstance(monet, str):
+            changes["monet"], monet = monet, None
+        if isinstance(core, str):
+            changes["core"], core = core, None
         return cls(spec, preset(name, **changes), seed=seed, monet=monet, core=core)
 
     def fit(self, x: Any = None, *args: Any, warmup: Warmup | None = _PRESET_WARMUP, **kwargs: Any) -> Any:
