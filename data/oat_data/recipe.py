@@ -100,6 +100,8 @@ def make_recipe(found: Survey, options: Options) -> Recipe:
     unused = [key for key in keys.plausible_actions(found.signals) if key not in (*action_keys, *names)]
     if unused and not options.action:
         warnings.append(f"{listing(unused, 5)} is not part of the action; --action joins the keys that you name")
+    if options.camera is None:
+        warnings += [f"passed over the camera {key}: {why}" for key, why in found.unreadable_cameras().items()]
     if first.not_numbers and not options.action:
         warnings.append(f"columns without numbers are not part of the action: {listing(first.not_numbers, 5)}")
     return dataclasses.replace(recipe, warnings=tuple(warnings))

@@ -18,6 +18,7 @@ from oat_runtime.errors import OatError
 
 _HEADER = struct.Struct("<Q4s")
 _FOOTER_BYTES = 4
+_BLOCK_BYTES = 1 << 20
 
 
 def write(file: BufferedIOBase, records: Iterable[bytes]) -> None:
@@ -31,9 +32,17 @@ def read(file: BufferedIOBase) -> Iterator[bytes]:
     """The records from the file's current position on."""
     while (length := _length(file)) is not None:
         record = file.read(length)
-        if file.read(_FOOTER_BYTES) != _checksum(record):
-            raise OatError(f"{_file_name(file)} is cut short or damaged: a record fails its checksum")
+        _check_footer(file, google_crc32c.value(record))
         yield record
+
+
+def locate(file: BufferedIOBase) -> range:
+    """Where the bytes of the record at the file's current position lie. It is checked, but never held whole."""
+    length, start, crc = _length(file) or 0, file.tell(), 0
+    for done in range(0, length, _BLOCK_BYTES):
+        crc = google_crc32c.extend(crc, file.read(min(_BLOCK_BYTES, length - done)))
+    _check_footer(file, crc)
+    return range(start, start + length)
 
 
 def offsets(file: BufferedIOBase) -> Iterator[int]:
@@ -92,6 +101,14 @@ def _length(file: BufferedIOBase) -> int | None:
     return int(_HEADER.unpack(header)[0])
 
 
+def _check_footer(file: BufferedIOBase, crc: int) -> None:
+    if file.read(_FOOTER_BYTES) != _masked(crc):
+        raise OatError(f"{_file_name(file)} is cut short or damaged: a record fails its checksum")
+
+
 def _checksum(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
+    return _masked(google_crc32c.value(data))
+
+
+def _masked(crc: int) -> bytes:
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)

@@ -21,13 +21,14 @@ class Survey:
     """`clips` holds, for each camera, a few consecutive stored frames from each episode that was looked at.
 
     `streams` are those episodes, closed: only their keys and plain attributes are of use. `faults` says why a camera
-    could not be read.
+    could not be read, and `damaged` holds the cameras for which that was more than a missing file.
     """
 
     entries: list[Entry] = dataclasses.field(default_factory=list)
     streams: list[Streams] = dataclasses.field(default_factory=list)
     clips: dict[str, list[list[np.ndarray]]] = dataclasses.field(default_factory=dict)
     faults: dict[str, str] = dataclasses.field(default_factory=dict)
+    damaged: set[str] = dataclasses.field(default_factory=set)
 
     @property
     def cameras(self) -> list[str]:
@@ -36,6 +37,10 @@ class Survey:
     @property
     def signals(self) -> list[str]:
         return list(dict.fromkeys(key for streams in self.streams for key in streams.signals))
+
+    def unreadable_cameras(self) -> dict[str, str]:
+        """Those that are there but gave no frame in any episode, each with its fault."""
+        return {key: why for key, why in self.faults.items() if key in self.damaged and key not in self.clips}
 
     def is_blank(self, camera: str) -> bool:
         """Whether the camera shows one flat colour throughout."""
@@ -89,8 +94,10 @@ def _look(found: Survey, entry: Entry, streams: Streams, only: str | None) -> No
         except Exception as error:
             if not found.clips[key]:
                 del found.clips[key]
-            if key not in found.faults or not isinstance(error, NotDownloaded):
+            found.faults.setdefault(key, fault(entry, error))
+            if not isinstance(error, NotDownloaded):
                 found.faults[key] = fault(entry, error)
+                found.damaged.add(key)
     found.entries.append(entry)
     # The readers may hold a whole episode, so keep only their keys.
     found.streams.append(

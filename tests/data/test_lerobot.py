@@ -104,6 +104,16 @@ def test_a_partial_download_is_counted(source, convert):
     assert "1 of 4 episodes are incomplete" in dataset.warnings[1]
 
 
+def test_git_lfs_pointers_count_as_not_downloaded(source, convert):
+    write_v2(source, count=5)
+    for name in ("episode_000001.parquet", "episode_000003.mp4"):
+        next(source.rglob(name)).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    dataset = convert(source)
+    assert_holds(dataset, [0, 2, 4], LOSSY)
+    assert "1 of the 5 episodes listed are missing" in dataset.warnings[0]
+    assert "1 of 4 episodes are incomplete" in dataset.warnings[1]
+
+
 def test_v1_is_refused(source, convert):
     write_info(source, "v1.6", "video", 1)
     with pytest.raises(OatError, match=r"LeRobot v1\.6"):

@@ -154,3 +154,13 @@ def test_several_actions_to_a_frame(convert_table):
     with pytest.raises(OatError, match="--actions-per-frame 3"):
         convert_table(thirds)
     assert_holds(convert_table(thirds, actions_per_frame=3, combine="mean"), [0])
+
+
+def test_a_camera_that_cannot_be_read_is_not_passed_over_silently(source, convert):
+    for index in range(3):
+        made(source / f"{index}/wrist.mp4").write_bytes(video(frames(index)))
+        (source / f"{index}/front.mp4").write_bytes(b"damaged")
+        (source / f"{index}/actions.csv").write_text(table(actions(index)))
+    dataset = convert(source)
+    assert dataset.source["camera"] == "wrist"
+    assert "passed over the camera front" in dataset.warnings[0]

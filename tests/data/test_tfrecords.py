@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from oat_data.readers import example
 from oat_runtime.errors import OatError
 from tests.data.recordings import LOSSY, SIZE, actions, assert_holds, encoded, frames, made
 
@@ -33,7 +34,11 @@ def write_rlds(root, action=None, image=IMAGE, make_action=lambda row: row):
                 rows[-1] = np.nan
                 steps = [
                     {
-                        "observation": {"image": frame, "wrist": 0 * frame, "instruction": "push"},
+                        "observation": {
+                            "image": frame.astype(image.np_dtype),
+                            "wrist": 0 * frame,
+                            "instruction": "push",
+                        },
                         "action": make_action(row),
                         "is_last": False,
                     }
@@ -52,6 +57,16 @@ def test_rlds_passes_over_the_blank_camera(source, convert, encoding):
     dataset = convert(source)
     assert_holds(dataset, range(4))
     assert dataset.source["camera"] == "observation/image"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "encoding"), [(None, None), (np.uint8, "none"), (np.float32, "none"), (np.uint8, "zlib")]
+)
+def test_large_features_are_read_in_pieces(source, convert, monkeypatch, dtype, encoding):
+    monkeypatch.setattr(example, "PIECE_BYTES", 44)
+    monkeypatch.setattr("oat_data.readers.arrays._BLOCK_BYTES", 2500)
+    write_rlds(source, image=tensor(*SIZE, 3, dtype=dtype, encoding=encoding) if dtype else IMAGE)
+    assert_holds(convert(source), range(4))
 
 
 def test_a_dictionary_of_actions_has_a_stored_order(source, convert):
@@ -86,14 +101,14 @@ def test_a_missing_shard_is_counted_and_a_cut_one_is_named(source, convert):
 def write_examples(path, steps, compression=""):
     with tf.io.TFRecordWriter(str(path), compression) as writer:
         for step in steps:
-            example = tf.train.Example()
+            record = tf.train.Example()
             for key, value in step.items():
-                feature = example.features.feature[key]
+                feature = record.features.feature[key]
                 if isinstance(value, bytes):
                     feature.bytes_list.value.append(value)
                 else:
                     feature.float_list.value.extend(value)
-            writer.write(example.SerializeToString())
+            writer.write(record.SerializeToString())
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP"])

@@ -9,6 +9,7 @@ VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _ZARR_MARKS = {".zgroup", "zarr.json"}
+_LFS_MARK = b"version https://git-lfs"
 
 
 def natural(text: object) -> list[tuple[str, int]]:
@@ -41,6 +42,14 @@ def episode_name(root: Path, path: Path) -> str:
     """The path within the source, spelled the same on every system."""
     name = path.name if path == root else path.relative_to(root).as_posix()
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
+
+
+def is_downloaded(path: Path) -> bool:
+    """Whether a file is there. A clone without Git LFS has only a few lines of text in its place."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_LFS_MARK)) != _LFS_MARK
 
 
 def _is_visible(name: str) -> bool:

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from oat_data.readers import media
-from oat_data.readers.files import visible_files
+from oat_data.readers.files import is_downloaded, visible_files
 from oat_data.source import Deferred, Entry, NotDownloaded, Source, Streams
 from oat_runtime.errors import OatError
 
@@ -44,15 +44,15 @@ def read(root: Path) -> Source:
         raise OatError(f"{root} is LeRobot {version}; only v2 and v3 are read, so upgrade it with LeRobot's scripts")
     cameras = [key for key, feature in info["features"].items() if feature["dtype"] == "video"]
     listed = list((_locate_v2 if version.startswith("v2.") else _locate_v3)(root.absolute(), info, cameras))
-    present = [location for location in listed if location.table.exists()]
+    present = [location for location in listed if is_downloaded(location.table)]
     total = max(len(listed), info.get("total_episodes", 0))
     if not present:
-        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded")
+        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded (try `git lfs pull`)")
     warnings = []
     if len(present) < total:
         warnings.append(f"a partial download: {total - len(present)} of the {total} episodes listed are missing")
     for key in cameras:
-        if not any(location.videos[key][0].exists() for location in present):
+        if not any(is_downloaded(location.videos[key][0]) for location in present):
             warnings.append(f"the camera {key} is declared but has no videos")
     entries = [Entry(f"episode_{at.index:06d}", functools.partial(_open, root.absolute(), info, at)) for at in present]
     return Source(str(root), f"LeRobot {version}", entries, warnings)
@@ -82,7 +82,7 @@ def _locate_v3(root: Path, info: dict[str, Any], cameras: list[str]) -> Iterator
         return _path(root, template, chunk_index=chunk, file_index=file, **fields)
 
     for catalogue in visible_files(root / "meta/episodes"):
-        if catalogue.suffix != ".parquet":
+        if catalogue.suffix != ".parquet" or not is_downloaded(catalogue):
             continue
         with pq.ParquetFile(catalogue) as file:
             rows = file.read([name for name in file.schema_arrow.names if not name.startswith("stats/")]).to_pylist()
@@ -154,7 +154,7 @@ def _images(root: Path, file: pq.ParquetFile, at: _Location, key: str) -> Iterat
 
 def _video(path: Path, start: float | None, column: Any, fps: float) -> Iterator[Deferred]:
     """For each row, the frame at its timestamp."""
-    if not path.exists():
+    if not is_downloaded(path):
         raise NotDownloaded(f"its video {path.parent.name}/{path.name} is missing")
     times = (start or 0.0) + column("timestamp").ravel()
     # An episode's own video with a frame for each row is read in order, wherever the rows' clock starts.

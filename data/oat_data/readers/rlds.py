@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from oat_data import records
-from oat_data.readers import arrays, media
+from oat_data.readers import arrays, example, media
+from oat_data.readers.files import is_downloaded
 from oat_data.source import Entry, Source, Streams
 from oat_runtime.errors import OatError
 
@@ -41,7 +42,7 @@ def read(root: Path) -> Source:
         lengths, first = list(map(int, split.get("shardLengths", ()))), 0
         for index, length in enumerate(lengths):
             shard = root.absolute() / _shard_name(info["name"], split, index, len(lengths))
-            if shard.exists():
+            if is_downloaded(shard):
                 with shard.open("rb") as file:
                     starts = dict(enumerate(records.offsets(file)))
                 entries += [
@@ -92,14 +93,15 @@ def _open(shard: Path, start: int | None, leaves: dict[str, dict[str, Any]]) -> 
         raise OatError(f"{shard.name} is cut short or damaged before this episode")
     with shard.open("rb") as file:
         file.seek(start)
-        features = records.features(next(records.read(file)))
-    stored = {key: records.values(features[f"steps/{key}"]) for key in sorted(leaves) if f"steps/{key}" in features}
-    images = [key for key in stored if leaves[key]["encoding"] == "image"]
-    streams = arrays.streams_of({key: _Steps(stored[key], **leaves[key]) for key in stored if key not in images})
-    streams.in_step = True
-    for key in images:
-        streams.cameras[key] = functools.partial(media.image_frames, stored[key])
-    yield streams
+        features = example.features(file, records.locate(file))
+        stored = {key: features[f"steps/{key}"] for key in sorted(leaves) if f"steps/{key}" in features}
+        images = [key for key in stored if leaves[key]["encoding"] == "image"]
+        tensors = {key: _Steps(stored[key], **leaves[key]) for key in stored if key not in images}
+        streams = arrays.streams_of(tensors)
+        streams.in_step = True
+        for key in images:
+            streams.cameras[key] = functools.partial(media.image_frames, stored[key])
+        yield streams
 
 
 class _Steps:
