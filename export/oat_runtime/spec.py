@@ -72,6 +72,11 @@ class Geometry:
         cropped = image[top : top + height, left : left + width]
         if (height, width) == self.size:
             return cropped
+        rows, rest = divmod(height, self.size[0])
+        if image.ndim == 3 and not rest and 4 <= rows <= 256:
+            # NumPy averages whole rows several times faster than Pillow, which then has only a few left to narrow.
+            sums = cropped.reshape(self.size[0], rows, width, 3).sum(1, dtype=np.uint16)
+            cropped = ((sums + rows // 2) // rows).astype(np.uint8)
         return np.asarray(Image.fromarray(cropped).resize(self.size[::-1], method))
 
 
