@@ -139,5 +139,7 @@ def _shards(episodes: Sequence[Staged], frame_bytes: int) -> Iterator[list[Stage
 def _examples(stage: Stage, shard: Sequence[Staged]) -> Iterator[tuple[int, dict[str, Any]]]:
     keys = ("actions", "frames", "masks") if stage.recipe.has_masks else ("actions", "frames")
     for staged in shard:
-        yield staged.index, {"name": staged.name, **stage.get(staged, *keys)}
+        example = {"name": staged.name, **stage.get(staged, *keys)}
+        yield staged.index, example
+        example.clear()  # TFDS keeps every example of a shard, only to count them
         stage.discard(staged)

@@ -104,6 +104,7 @@ def test_csv_as_people_save_it(convert_table, name):
         (CLEAN.replace("2.5", ""), "line 4 has '' in column 'dx'"),
         (CLEAN.replace("2.5", "nan"), "dx is not finite at step 2"),
         (CLEAN.replace("2.5", '"2,500"'), "decimals or thousands"),
+        (CLEAN.replace("2.5", '"2,500.5"'), "line 4 has '2,500.5' in column 'dx'"),
         (TIMED.replace("0.25,2.5", "0.0,2.5"), "goes backwards at line 4"),
         (TIMED.replace("0.25,2.5,-2.0\n", ""), "'timestamp' jumps at line 4"),
         (table(actions()[:3]), "6 frames and 3 actions"),

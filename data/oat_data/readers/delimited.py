@@ -85,7 +85,7 @@ def columns(data: bytes) -> tuple[dict[str, Column], list[str]]:
         raise OatError(f"its header names {len(header)} columns and its rows have {width}")
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise OatError(f"several columns are called {repeated[0]!r}; give each its own name")
-    commas = [cells[index] for _, cells in body for index in numeric if "," in cells[index]]
+    commas = [cells[index] for _, cells in body for index in numeric if re.fullmatch("[^.]*,[^.]*", cells[index])]
     mark = "." if not commas else "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else None
     lines = [line for line, _ in body]
     found = {
