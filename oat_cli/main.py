@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import tyro
 
+from oat_cli import quiet
 from oat_runtime.errors import OatError
 
 # Each is a module of this package with a dataclass `Arguments` and a function `run(arguments)`.
@@ -19,6 +20,7 @@ COMMANDS = {
     "evaluate": "score a model or a bundle and draw its predictions",
     "export": "write the bundle that the robot's host runs",
 }
+_USE_TENSORFLOW = ("demo", "train", "evaluate", "export")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = importlib.import_module(f"oat_cli.{name}")
     arguments = tyro.cli(command.Arguments, args=rest, prog=f"oat {name}", config=(tyro.conf.FlagCreatePairsOff,))
     try:
+        if name in _USE_TENSORFLOW:
+            quiet.import_tensorflow()
         command.run(arguments)
     except (OatError, OSError) as error:
         print(f"oat {name}: {error}", file=sys.stderr)
