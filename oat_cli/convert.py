@@ -46,6 +46,8 @@ class Arguments:
     """The values of black and white, for frames that are not uint8."""
     step_seconds: Annotated[float | None, tyro.conf.arg(metavar="SECONDS")] = None
     """How long a model step lasts, where the source does not say."""
+    fill_chunks: bool = False
+    """Read a chunk that a Zarr array lacks as its fill value, not as a failed download."""
     skip_bad: bool = False
     """Leave damaged episodes out and list them, instead of stopping at the first."""
     overwrite: bool = False
@@ -80,6 +82,7 @@ def run(arguments: Arguments) -> None:
         bgr=arguments.bgr if arguments.bgr or arguments.rgb else None,
         pixel_range=arguments.pixel_range,
         step_seconds=arguments.step_seconds,
+        fill_chunks=arguments.fill_chunks,
         skip_bad=arguments.skip_bad,
         overwrite=arguments.overwrite,
         workers=arguments.workers,

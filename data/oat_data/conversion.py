@@ -26,6 +26,7 @@ def convert(
     bgr: bool | None = None,
     pixel_range: tuple[float, float] | str | None = None,
     step_seconds: float | None = None,
+    fill_chunks: bool = False,
     skip_bad: bool = False,
     overwrite: bool = False,
     workers: int | None = None,
@@ -49,6 +50,7 @@ def convert(
         bgr: whether the source's frames have blue first. By default, what the source declares.
         pixel_range: the values of black and white, for frames that are not uint8.
         step_seconds: how long a model step lasts, where the source does not say or is wrong.
+        fill_chunks: read a chunk that a Zarr array lacks as its fill value, not as a failed download.
         skip_bad: leave damaged episodes out and list them, instead of stopping at the first.
         overwrite: replace a data set at `out`.
         workers: episodes decoded at once. By default, one for each core.
@@ -68,6 +70,7 @@ def convert(
         bgr=bgr,
         pixel_range=pixel_range,  # type: ignore[arg-type]
         step_seconds=step_seconds,
+        fill_chunks=fill_chunks,
         skip_bad=skip_bad,
     )
     if workers is not None and workers < 1:

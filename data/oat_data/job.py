@@ -35,7 +35,7 @@ class Job:
     def __init__(self, source: str | os.PathLike[str] | Iterable[Episode], options: Options) -> None:
         self.options = options
         if isinstance(source, str | os.PathLike):
-            self.source = readers.open_source(Path(source))
+            self.source = readers.open_source(Path(source), options.fill_chunks)
             sample = list(self.source.entries)
         else:
             self.source = readers.episodes.read(source)

@@ -26,6 +26,7 @@ class Options:
     bgr: bool | None = None
     pixel_range: tuple[float, float] | None = None
     step_seconds: float | None = None
+    fill_chunks: bool = False
     skip_bad: bool = False
 
     def __post_init__(self) -> None:

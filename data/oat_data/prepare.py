@@ -37,6 +37,8 @@ def prepare(entry: Entry, recipe: Recipe) -> Episode:
             (*recipe.geometry.size, 3),
             lambda frame: recipe.geometry.prepare_frame(pixels.to_rgb(frame)),
         )
+        if len(rows) < count - 1 <= rows.shape[1] <= count:
+            raise OatError(f"it has {count} frames and actions of shape {rows.shape}; save them with time first")
         _check_counts(count, len(rows), recipe.actions_per_frame, streams.gap)
         if len(frames) < 2:
             raise OatError(f"its {count} frames are too few for one step at stride {recipe.stride}")

@@ -162,3 +162,47 @@ def test_masks_keep_their_ids(source, convert):
 def test_pickles_are_refused(source, convert):
     with pytest.raises(OatError, match="never unpickles"):
         convert(write_npz(source, actions=lambda index: actions(index).astype(object)))
+
+
+def write_buffer(path, rows, ends):
+    group = zarr.open_group(path, mode="w")
+    group["data/img"] = np.concatenate([frames(index) for index in range(3)])
+    group.create_array("data/action", data=rows, chunks=(1, 2))
+    group["meta/episode_ends"] = np.array(ends)
+    (path / ".DS_Store").write_text("stray")
+    return path
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_chunk_of_zeros_that_was_never_written_has_a_flag(source, convert):
+    rows = np.concatenate([actions(index) for index in range(3)])
+    rows[8] = 0
+    write_buffer(source / "idle.zarr", rows, [6, 12, 18])
+    assert "--fill-chunks" in convert(source).warnings[0]
+    np.testing.assert_array_equal(list(convert(source, fill_chunks=True).episodes())[1].actions, rows[6:11])
+
+
+def test_ends_that_are_one_short_would_mix_episodes(source, convert):
+    write_buffer(source / "inclusive.zarr", np.ones((18, 2)), [5, 11, 17])
+    with pytest.raises(OatError, match="one past the last row"):
+        convert(source)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"frames": lambda index: frames(index)[None]}, "an axis more"),
+        ({"actions": lambda index: actions(index).T}, "time first"),
+        ({"actions": lambda index: actions(index).astype(str)}, "not plain numbers"),
+    ],
+)
+def test_arrays_of_the_wrong_form(source, convert, changes, cause):
+    with pytest.raises(OatError, match=cause):
+        convert(write_npz(source, **changes))
+
+
+@pytest.mark.parametrize("name", ["episode.npz", "episode.hdf5"])
+def test_a_git_lfs_pointer_is_named(source, convert, name):
+    (source / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(OatError, match="git lfs pull"):
+        convert(source)

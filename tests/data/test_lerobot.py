@@ -114,6 +114,20 @@ def test_git_lfs_pointers_count_as_not_downloaded(source, convert):
     assert "1 of 4 episodes are incomplete" in dataset.warnings[1]
 
 
+def test_rows_out_of_order_are_not_paired_with_frames_in_order(source, convert):
+    table = next(write_v2(source).rglob("episode_000001.parquet"))
+    pq.write_table(pq.read_table(table).take([0, 2, 1, 3, 4, 5]), table)
+    with pytest.raises(OatError, match=r"episode_000001.*go backwards"):
+        convert(source)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{", "is not valid JSON"), ('{"codebase_version": "v2.1"}', "lacks")])
+def test_damaged_metadata_is_named(source, convert, text, cause):
+    (write_v2(source, "image") / "meta/info.json").write_text(text)
+    with pytest.raises(OatError, match=f"info.json {cause}"):
+        convert(source)
+
+
 def test_v1_is_refused(source, convert):
     write_info(source, "v1.6", "video", 1)
     with pytest.raises(OatError, match=r"LeRobot v1\.6"):

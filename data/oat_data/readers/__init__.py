@@ -16,20 +16,20 @@ _CONTAINERS = {"hdf5": (".hdf5", ".h5", ".hdf"), "npz": (".npz",), "zarr": (".za
 _CATALOGUES = {"lerobot": "meta/info.json", "rlds": "dataset_info.json"}
 
 
-def open_source(path: Path) -> Source:
+def open_source(path: Path, fill_chunks: bool = False) -> Source:
     if not path.exists():
         raise OatError(f"{path} does not exist")
     if is_dataset(path):
         raise OatError(f"{path} is already a data set, ready for `oat train`: {load(path)}")
     try:
-        return _open(path)
+        return _open(path, fill_chunks)
     except OatError:
         raise
     except Exception as error:  # each format's library has its own exceptions
         raise OatError(f"{path}: {describe(error)}") from error
 
 
-def _open(root: Path) -> Source:
+def _open(root: Path, fill_chunks: bool) -> Source:
     for name, catalogue in _CATALOGUES.items():
         if (root / catalogue).is_file():
             return _read(name, root)
@@ -52,7 +52,7 @@ def _open(root: Path) -> Source:
             kinds.setdefault(kind, []).append(path)
     if kinds:  # videos and pictures beside these are previews
         name = max(kinds, key=lambda kind: len(kinds[kind]))
-        source = _read(name, root, kinds.pop(name))
+        source = _read(name, root, kinds.pop(name), *([fill_chunks] if name == "zarr" else []))
         others = [files.episode_name(root, path) for paths in kinds.values() for path in paths]
         ignored = [f"read as {source.format}, which leaves out {listing(others, 5)}"] if others else []
         return dataclasses.replace(source, warnings=[*source.warnings, *ignored])

@@ -23,6 +23,8 @@ def streams_of(arrays: Mapping[str, Any], rows: range | None = None) -> Streams:
     """`arrays` have a shape, a dtype and slices along time. `rows` is the episode's part of each."""
     streams = Streams()
     for key, array in arrays.items():
+        if key in ("action", "actions") and array.dtype.kind not in "buif":
+            raise OatError(f"its {key!r} holds {array.dtype}, not plain numbers")
         if not array.shape or array.dtype.kind not in "buif":
             continue
         span = range(array.shape[0]) if rows is None else rows
@@ -32,6 +34,12 @@ def streams_of(arrays: Mapping[str, Any], rows: range | None = None) -> Streams:
             streams.cameras[key] = functools.partial(_frames, array, span)
         else:
             streams.signals[key] = functools.partial(_signal, array, span)
+    batches = [key for key in streams.signals if len(arrays[key].shape) == 5]
+    if batches and not streams.cameras:
+        raise OatError(
+            f"its {batches[0]!r} has the shape {arrays[batches[0]].shape}, an axis more than one camera's [T,H,W,C]; "
+            "save each episode in a file of its own, and each camera under a key of its own"
+        )
     return streams
 
 
@@ -44,6 +52,11 @@ def episode_rows(arrays: Mapping[str, Any]) -> dict[str, range]:
     """The rows of each episode, where flat arrays come with `episode_ends`."""
     stored = arrays.get("meta/episode_ends", arrays.get("episode_ends"))
     ends = [] if stored is None else np.ravel(stored[0 : stored.shape[0]]).astype(int).tolist()
+    lengths = {array.shape[0] for array in arrays.values() if is_video(array.shape)}
+    if ends and lengths and ends[-1] + 1 == min(lengths):
+        raise OatError(
+            f"episode_ends stops at {ends[-1]} of {min(lengths)} rows; each end must be one past the last row"
+        )
     return {f"episode_{index}": range(*bounds) for index, bounds in enumerate(itertools.pairwise([0, *ends]))}
 
 

@@ -1,9 +1,14 @@
 """Finding, ordering and naming the files of a source."""
 
+import json
 import os
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
+
+from oat_data.source import NotDownloaded
+from oat_runtime.errors import OatError
 
 VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
@@ -50,6 +55,23 @@ def is_downloaded(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_LFS_MARK)) != _LFS_MARK
+
+
+def require(path: Path) -> None:
+    if not is_downloaded(path):
+        state = "a Git LFS pointer (`git lfs pull` fetches it)" if path.exists() else "missing"
+        raise NotDownloaded(f"{path.parent.name}/{path.name} is {state}")
+
+
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """A format's metadata, which must have `keys`."""
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise OatError(f"{path} is not valid JSON: {error}") from None
+    if absent := [key for key in keys if key not in document]:
+        raise OatError(f"{path} lacks {absent[0]!r}")
+    return dict(document)
 
 
 def _is_visible(name: str) -> bool:

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from oat_data.readers import arrays, media
-from oat_data.readers.files import episode_name, natural
+from oat_data.readers.files import episode_name, natural, require
 from oat_data.source import Deferred, Entry, Source, Streams
 
 _ROBONET_CAMERA = re.compile(r"(env/cam\d+_video)/frames?\d*")
@@ -55,6 +55,7 @@ def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
 
 @contextlib.contextmanager
 def _open(path: Path, group: str, rows: range | None) -> Iterator[Streams]:
+    require(path)
     with _file(path) as file:
         datasets = _datasets(file[group])
         robonet: dict[str, list[h5py.Dataset]] = {}

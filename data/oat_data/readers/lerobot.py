@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from oat_data.readers import media
-from oat_data.readers.files import is_downloaded, visible_files
-from oat_data.source import Deferred, Entry, NotDownloaded, Source, Streams
+from oat_data.readers.files import is_downloaded, read_json, require, visible_files
+from oat_data.source import Deferred, Entry, Source, Streams
 from oat_runtime.errors import OatError
 
 _IMAGE_ROWS = 16  # read at a time
@@ -38,10 +38,12 @@ class _Location:
 
 
 def read(root: Path) -> Source:
-    info = json.loads((root / "meta/info.json").read_bytes())
-    version = str(info.get("codebase_version"))
+    info = read_json(root / "meta/info.json", "codebase_version")
+    version = str(info["codebase_version"])
     if not version.startswith(("v2.", "v3.")):
         raise OatError(f"{root} is LeRobot {version}; only v2 and v3 are read, so upgrade it with LeRobot's scripts")
+    if absent := {"features", "data_path", "fps"} - set(info):
+        raise OatError(f"{root / 'meta/info.json'} lacks {min(absent)!r}")
     cameras = [key for key, feature in info["features"].items() if feature["dtype"] == "video"]
     listed = list((_locate_v2 if version.startswith("v2.") else _locate_v3)(root.absolute(), info, cameras))
     present = [location for location in listed if is_downloaded(location.table)]
@@ -107,6 +109,8 @@ def _path(root: Path, template: str, **fields: Any) -> Path:
 def _open(root: Path, info: dict[str, Any], at: _Location) -> Iterator[Streams]:
     with pq.ParquetFile(at.table, buffer_size=1 << 20, pre_buffer=False) as file:
         column = functools.partial(_column, file, at)
+        if "timestamp" in file.schema_arrow.names and (np.diff(column("timestamp").ravel()) < 0).any():
+            raise OatError(f"its timestamps go backwards in {at.table.name}; sort the rows by time")
         labels = {key: _labels(feature.get("names")) for key, feature in info["features"].items()}
         streams = Streams(fps=info.get("fps"), labels=labels, in_step=True)
         for key, feature in info["features"].items():
@@ -154,8 +158,7 @@ def _images(root: Path, file: pq.ParquetFile, at: _Location, key: str) -> Iterat
 
 def _video(path: Path, start: float | None, column: Any, fps: float) -> Iterator[Deferred]:
     """For each row, the frame at its timestamp."""
-    if not is_downloaded(path):
-        raise NotDownloaded(f"its video {path.parent.name}/{path.name} is missing")
+    require(path)
     times = (start or 0.0) + column("timestamp").ravel()
     # An episode's own video with a frame for each row is read in order, wherever the rows' clock starts.
     if start is None and media.video_length(path) in (None, len(times)):

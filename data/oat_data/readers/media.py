@@ -12,6 +12,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from oat_data import limits
+from oat_data.readers.files import require
 from oat_data.source import Deferred
 from oat_runtime.errors import OatError
 
@@ -60,6 +61,8 @@ def is_image(data: bytes) -> bool:
 
 
 def _open(video: Path | bytes) -> av.container.InputContainer:
+    if isinstance(video, Path):
+        require(video)
     # An absolute path, because FFmpeg takes what precedes a colon in a relative one for a protocol.
     return av.open(io.BytesIO(video) if isinstance(video, bytes) else str(video.absolute()), "r")
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from oat_data.readers import arrays
-from oat_data.readers.files import episode_name
+from oat_data.readers.files import episode_name, require
 from oat_data.source import Entry, Source, Streams, listing
 from oat_runtime.errors import OatError
 
@@ -24,6 +24,7 @@ def read(root: Path, paths: Sequence[Path]) -> Source:
 
 @contextlib.contextmanager
 def _open(path: Path) -> Iterator[Streams]:
+    require(path)
     with zipfile.ZipFile(path) as archive, contextlib.ExitStack() as stack:
         members = {
             name.removesuffix(".npy"): StoredArray(stack.enter_context(archive.open(name)))
@@ -32,8 +33,8 @@ def _open(path: Path) -> Iterator[Streams]:
         }
         if "episode_ends" in members:
             raise OatError("it holds several episodes; save one .npz file for each")
-        streams = arrays.streams_of(members)
         pickled = [key for key, member in members.items() if member.dtype.hasobject]
+        streams = arrays.streams_of({key: member for key, member in members.items() if key not in pickled})
         if pickled and (not streams.cameras or {"action", "actions", "masks"} & set(pickled)):
             raise OatError(f"{listing(pickled)} is pickled, and OAT never unpickles a file; save plain numeric arrays")
         if "fps" in members and not members["fps"].shape:

@@ -5,7 +5,6 @@ The records are read without TensorFlow, so that only the chosen camera is ever 
 
 import contextlib
 import functools
-import json
 import math
 import zlib
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ import numpy as np
 
 from oat_data import records
 from oat_data.readers import arrays, example, media
-from oat_data.readers.files import is_downloaded
+from oat_data.readers.files import is_downloaded, read_json
 from oat_data.source import Entry, Source, Streams
 from oat_runtime.errors import OatError
 
@@ -24,8 +23,8 @@ _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
 def read(root: Path) -> Source:
-    info = json.loads((root / "dataset_info.json").read_bytes())
-    declared = json.loads((root / "features.json").read_bytes())
+    info = read_json(root / "dataset_info.json", "name", "splits")
+    declared = read_json(root / "features.json")
     if "content" in declared:  # as older releases of TFDS wrote it
         import tensorflow_datasets as tfds
         from google.protobuf import json_format
