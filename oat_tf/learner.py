@@ -63,6 +63,11 @@ class Learner(keras.Model):
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=_FIRST_LOSS_SCALE)
         super().compile(optimizer, **kwargs)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Without this, Keras would load a model whose `compile` is its own with no optimizer."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_weights)
+
     def train_step(self, batch: Any) -> dict[str, Tensor]:
         replica = tf.distribute.get_replica_context()
         replicas, variables, optimizer = replica.num_replicas_in_sync, self.trainable_weights, self.optimizer

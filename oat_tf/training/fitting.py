@@ -28,8 +28,11 @@ def prepare_fit(model: "OAT", warmup: Warmup | None, x: Any, args: tuple, kwargs
     """Checks the data, resumes, runs the warm-up, and gives the arguments for the joint stage."""
     arguments = inspect.signature(keras.Model.fit).bind(model, x, *args, **kwargs).arguments
     del arguments["self"]
+    arguments.setdefault("shuffle", False)  # the data set shuffles itself, and Keras would warn of its own default
     validation = arguments.get("validation_data")
     _check(model, x, validation)
+    if not isinstance(warmup, Warmup | None):
+        raise OatError(f"warmup must be Warmup(steps=...), Warmup(minutes=...) or None, not {warmup!r}")
     callbacks = arguments.get("callbacks") or ()
     callbacks = list(getattr(callbacks, "callbacks", callbacks))
     saver = next((callback for callback in callbacks if isinstance(callback, Checkpoint)), None)

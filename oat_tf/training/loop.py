@@ -92,6 +92,7 @@ class Trainer:
             )
             for _ in self._steps(stage, share):
                 if progress.step == resumed_at + 1:
+                    bar.unpause()  # or its estimate would take the start-up for a step
                     if self.checkpoints:  # until now nothing was unsaved, so a signal did not have to wait
                         stack.enter_context(self._interruption)
                     if resumed_at:  # starting up again is not charged, or frequent kills would use up the budget

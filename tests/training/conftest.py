@@ -1,0 +1,29 @@
+import shutil
+from unittest import mock
+
+import pytest
+
+import oat_data
+from oat_cli.main import main
+from oat_tf.training.checkpoints import Checkpoints
+from tests.training import toy
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    return oat_data.convert(toy.episodes(), tmp_path_factory.mktemp("data") / "squares", workers=1)
+
+
+@pytest.fixture(scope="session")
+def run(dataset, tmp_path_factory):
+    """A finished run. Beside it, `killed` is its folder as it was in the middle of the dynamics stage."""
+    out, save = tmp_path_factory.mktemp("runs") / "run", Checkpoints.save
+
+    def save_and_copy(self, model, progress, learner=None):
+        save(self, model, progress, learner)
+        if (progress.stage, progress.step) == ("dynamics", 2):
+            shutil.copytree(out, out.with_name("killed"))
+
+    with mock.patch.object(Checkpoints, "save", save_and_copy):
+        assert main(["train", str(dataset.path), "--out", str(out), *toy.SMALL]) == 0
+    return out
