@@ -61,6 +61,9 @@ class Settings:
             raise OatError(f"slots is {self.slots}, but a model needs 2 or more: the background and an object")
         if self.memory < self.slots - 1:
             raise OatError(f"memory is {self.memory}, but {self.slots} slots need at least {self.slots - 1}")
+        for name in ("latent", "channels", "sampled_pixels", "width"):
+            if getattr(self, name) < 2:
+                raise OatError(f"{name} is {getattr(self, name)}, but a model needs 2 or more")
         if self.encode_steps < 1:
             raise OatError(f"encode_steps is {self.encode_steps}, but a model must see at least one frame")
         for name, choices in _CHOICES.items():
