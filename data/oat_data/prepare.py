@@ -1,8 +1,8 @@
-"""Turns one episode of a source into model steps, holding one camera frame at a time."""
+"""Turns one episode of a source into model steps, holding only a few camera frames at a time."""
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from oat_runtime.errors import OatError
 from oat_runtime.spec import combine_actions
 
 _RATE_TOLERANCE = 0.1
+_RUN = 8
 _SURPLUS = 1000  # frames without actions that are counted before an episode is refused
 
 
@@ -103,12 +104,19 @@ def _collect(
 ) -> tuple[np.ndarray, int]:
     """The kept images, shrunk, and how many there were in all."""
     collected, filled, count = np.empty((len(kept), *shape), np.uint8), 0, 0
-    for count, image in enumerate(images, 1):
+    for count, image in enumerate(_in_runs(images), 1):
         limits.check_length(count)
         if count - 1 in kept:
             collected[filled] = shrink(np.asarray(image))
             filled += 1
     return collected[:filled], count
+
+
+def _in_runs(images: Iterable[ArrayLike]) -> Iterator[ArrayLike]:
+    """Decoding a few frames and then shrinking them is quicker than taking turns at each."""
+    rest = iter(images)
+    while run := list(itertools.islice(rest, _RUN)):
+        yield from run
 
 
 def _mask(mask: np.ndarray, recipe: Recipe) -> np.ndarray:

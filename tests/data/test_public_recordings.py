@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 import zarr
 
 from oat_data import readers
+from oat_data.inspection import timing
 from oat_data.job import Job
 from oat_data.options import Options
 from oat_data.prepare import prepare
@@ -85,6 +86,14 @@ def test_robonet(convert):
     assert (dataset.lengths(), dataset.skipped) == ([31] * 4, ["google_traj5793.hdf5"])
     with readers.open_source(DATA / "robonet/google_traj5793.hdf5").entries[0].open() as streams:
         assert streams.bgr["env/cam0_video"]
+
+
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_an_offset_shows_in_real_pushes(shift):
+    job = Job(DATA / "robonet", Options(camera="cam0_video"))
+    episodes = [prepare(entry, job.recipe) for entry in job.source.entries if "google" not in entry.name]
+    samples = [(timing.motion(episode.frames), np.roll(episode.actions, shift, 0)) for episode in episodes]
+    assert timing.likely_offset(samples, 0) == (shift or None)
 
 
 def test_bair():

@@ -6,7 +6,7 @@ import numpy as np
 
 _REACH = 3  # offsets tried on each side
 _FEWEST_STEPS = 20
-_MARGIN = 0.1
+_FLOOR, _MARGIN = 0.25, 0.15  # a policy that reacts to what it sees correlates a little with earlier motion too
 
 
 def motion(frames: np.ndarray) -> np.ndarray:
@@ -21,8 +21,8 @@ def likely_offset(episodes: Sequence[tuple[np.ndarray, np.ndarray]], assumed: in
     if steps < _FEWEST_STEPS:
         return None
     best = max(scores, key=scores.__getitem__)
-    chance = 1 / np.sqrt(steps)
-    clear = scores[best] > max(0.3, 3.5 * chance) and scores[best] - scores[assumed] > max(_MARGIN, 2 * chance)
+    chance = np.sqrt(1.5 / steps)  # the spread of the correlation between the changes of two unrelated noises
+    clear = scores[best] > max(_FLOOR, 3.5 * chance) and scores[best] - scores[assumed] > max(_MARGIN, 2 * chance)
     return best if clear else None
 
 
@@ -46,7 +46,11 @@ def _scores(episodes: Sequence[tuple[np.ndarray, np.ndarray]], offsets: range) -
 
 
 def _standard(values: np.ndarray) -> np.ndarray:
-    """Square roots with zero mean and unit spread. The root keeps a few large jumps from deciding."""
+    """The changes of the square roots, with zero mean and unit spread.
+
+    The root keeps a few large jumps from deciding. Without the changes, smooth motion fits all near offsets alike.
+    """
     roots = np.sqrt(values)
-    centred = roots - roots.mean(-1, keepdims=True)
+    changes = np.diff(roots, prepend=roots[..., :1])
+    centred = changes - changes.mean(-1, keepdims=True)
     return centred / np.maximum(centred.std(-1, keepdims=True), 1e-6)
