@@ -113,8 +113,7 @@ class Trainer:
 
     def _steps(self, stage: Stage, share: Share) -> Iterator[None]:
         """Takes the stage's steps, and pauses after each."""
-        progress, replicas = self.progress, self.strategy.num_replicas_in_sync
-        count = -(-(self.batch_size or stage.batch_size) // replicas) * replicas
+        progress, count = self.progress, self.batch_size or stage.batch_size
         source = Limited(self.source, share.frames(math.prod(self.model.spec.size)))
         pool, take_step = self._begin(stage, source), self._step_function(stage, share.repays_compiling)
         while (fraction := share.fraction(progress)) < 1:
@@ -160,8 +159,12 @@ class Trainer:
 
         def on_replica(batch: Any) -> None:
             replica = tf.distribute.get_replica_context()
-            shape, index = (replica.num_replicas_in_sync, -1), replica.replica_id_in_sync_group
-            stage.train_step(tf.nest.map_structure(lambda x: tf.reshape(x, (*shape, *x.shape[1:]))[index], batch))
+            if replica.num_replicas_in_sync > 1:  # a batch that does not divide is filled up from its start
+                count = tf.nest.flatten(batch)[0].shape[0]
+                each = -(-count // replica.num_replicas_in_sync)
+                mine = (replica.replica_id_in_sync_group * each + tf.range(each)) % count
+                batch = tf.nest.map_structure(lambda x: tf.gather(x, mine), batch)
+            stage.train_step(batch)
 
         @tf.function(jit_compile=alone and long and (stage.quick_with_xla or stage.jit_compile), autograph=False)
         def step(batch: Any, rate: tf.Tensor) -> None:
@@ -187,7 +190,7 @@ def _peak_rate(optimizer: keras.optimizers.Optimizer) -> float:
     """A schedule may start from zero, so its first value will not do."""
     rate = optimizer.get_config()["learning_rate"]
     if not isinstance(rate, dict):
-        return float(optimizer.learning_rate)
+        return float(keras.ops.convert_to_numpy(optimizer.learning_rate))
     schedule = optimizer._learning_rate  # Keras has no public name for it, and a user's own class may not deserialize
     return max(float(schedule(step)) for step in [0, *(2**power for power in range(20))])
 
