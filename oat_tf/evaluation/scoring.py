@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
 
+from oat_runtime.actions import ActionRangeWarning
 from oat_runtime.errors import OatError
 from oat_tf.evaluation import report
 from oat_tf.evaluation.mask_scores import MaskScores
@@ -19,7 +21,7 @@ from oat_tf.evaluation.verdict import diagnose
 from oat_tf.evaluation.windows import Episodes, mean_training_frame, partners, read, spread
 
 if TYPE_CHECKING:
-    from oat_runtime import WorldModel
+    from oat_runtime import ActionRangeWarning, WorldModel
 
 FORMAT_VERSION = 1
 EXAMPLES = 4
@@ -81,7 +83,10 @@ def evaluate(
     examples = []
     chosen = read(dataset, split, starts, seen + horizon)
     for index, window in enumerate(tqdm(chosen, "evaluating", count, unit="window", disable=not progress)):
-        rollout = roll_out(world, window, seen, others[index])
+        with warnings.catch_warnings():
+            # Held-out episodes stray from the training range as a matter of course, and their units are known.
+            warnings.simplefilter("ignore", ActionRangeWarning)
+            rollout = roll_out(world, window, seen, others[index])
         for scorer in scorers:
             scorer.add(rollout)
         if index in shown:

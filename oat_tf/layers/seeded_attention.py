@@ -98,14 +98,10 @@ class SeededAttention(keras.layers.Layer):
         logit, embedding = (ops.stop_gradient(part) for part in self._fields(features, cues))
         terms = _with_squares(embedding)
         foreground = scope = ops.sigmoid(logit)
-        # A fixed, uneven factor breaks the ties that flat colours make, so that every runtime picks the same seed.
-        appeal = (contrast[:, None, :, 0] + 0.1) * (1 + 0.02 * (np.arange(logit.shape[-1]) * 0.618 % 1)).astype(
-            "float32"
-        )
+        appeal = contrast[:, None, :, 0] + 0.1
         masks, regions, precisions = [], [], []
         for _ in range(self.slots - 1):
-            # Keras's argmax of floats reads their sign bits, for which ONNX has no operator.
-            index = ops.argmax(ops.cast(1e8 * scope * blur(scope, self.size) * appeal, "int32"), -1)
+            index = _best_pixel(scope * blur(scope, self.size) * appeal)
             precision = ops.exp(2 * ops.tanh(full_precision(self.precision(take_pixels(features, index))) / 2))
             fixed = ops.stop_gradient(precision)
             seed = ops.take_along_axis(embedding, index[:, None], 2)[:, None, :, 0]
@@ -143,6 +139,17 @@ class SeededAttention(keras.layers.Layer):
         fields = gain * ops.swapaxes(full_precision(self.corrections(features)), 1, 2)
         fields += ops.pad(ops.swapaxes(cues, 1, 2), ((0, 0), (0, 2), (0, 0)))
         return fields[:, :1], fields[:, 1:]
+
+
+def _best_pixel(scores: Tensor) -> Tensor:
+    """The index [B,1] of the highest of scores [B,1,P], to within 8%.
+
+    A flat colour makes near ties, which rounding would settle differently in each runtime. So scores are put in coarse
+    grades, and a fixed, scattered order of the pixels decides within a grade.
+    """
+    pixels = scores.shape[-1]
+    order = np.argsort(np.argsort(np.arange(pixels) * 0.6180339887 % 1)).astype("int32")
+    return ops.argmax(ops.cast(12 * ops.log(1e8 * scores + 1), "int32") * pixels + order, -1)
 
 
 def _with_squares(embedding: Tensor) -> Tensor:

@@ -43,13 +43,15 @@ class Progress:
     """The step at which the present pool was read."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Share:
     """One stage's part of a budget, from `start` to `end` in 0..1. No choice made here depends on a clock."""
 
     budget: Warmup
     start: float
     end: float
+    most_steps: float = math.inf
+    """Ends a stage before its minutes do, where more steps would only learn a small data set by heart."""
 
     @property
     def steps(self) -> int:
@@ -74,7 +76,8 @@ class Share:
             return progress.step / self.steps
         # Start-up must not eat a short stage whole.
         allowed = max(60 * self.budget.minutes * self.end - progress.began, self.seconds / 3)
-        return min((progress.seconds - progress.began) / allowed, 1) if progress.step else 0
+        done = max((progress.seconds - progress.began) / allowed, progress.step / self.most_steps)
+        return min(done, 1) if progress.step else 0
 
 
 def rate_factor(step: int, fraction: float) -> float:

@@ -116,6 +116,8 @@ class Trainer:
         progress, count = self.progress, self.batch_size or stage.batch_size
         source = Limited(self.source, share.frames(math.prod(self.model.spec.size)))
         pool, take_step = self._begin(stage, source), self._step_function(stage, share.repays_compiling)
+        if self.budget.minutes and pool.whole:
+            share.most_steps = max(stage.most_visits * len(pool.items) / count, 100)
         while (fraction := share.fraction(progress)) < 1:
             worn = (progress.step - progress.pool_step) * count > _VISITS * len(pool.items)
             if worn and not pool.whole and fraction < _LAST_READING:

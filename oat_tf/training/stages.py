@@ -1,5 +1,6 @@
 """What each stage trains, and on what."""
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import keras
@@ -33,6 +34,8 @@ class Stage(Learner):
     batch_size: ClassVar[int]
     window = 1
     quick_with_xla = False
+    most_visits = math.inf
+    """Under a budget in minutes, the stage ends early once it has drawn this many examples for each frame there is."""
 
     def __init__(self, model: "OAT", trained: keras.layers.Layer, terms: tuple[str, ...]) -> None:
         super().__init__(terms, model.settings.max_gradient_norm, model.seed)
@@ -84,16 +87,21 @@ class PerceptionStage(Stage):
 class DynamicsStage(Stage):
     title, steps_share, time_share, batch_size = "dynamics", 0.73, 0.635, 32
     quick_with_xla = True
-    wanted_window = 12
+    most_visits = 30
+    wanted_window, long_window = 12, 44
 
     def __init__(self, model: "OAT") -> None:
         super().__init__(model, model.dynamics, dynamics.TERMS)
         frames = tf.TensorSpec((None, *model.spec.size, 3), tf.uint8)
         self._encode = tf.function(lambda x: model.encode(x)["detections"], input_signature=[frames], autograph=False)
 
+    def compile(self, optimizer: keras.optimizers.Optimizer, **kwargs: Any) -> None:
+        optimizer.weight_decay = optimizer.weight_decay or 0.1
+        super().compile(optimizer=optimizer, **kwargs)
+
     def read(self, source: Source) -> Pool:
         pool = detection_pool(source, lambda frames: self._encode(frames).numpy())
-        self.window = pool.window(self.wanted_window)
+        self.window, self.long_window = pool.window(self.wanted_window), pool.window(type(self).long_window)
         # Empty detections cost as much to train on as full ones, so only as many are kept as the scene needs.
         if self.model.settings.aligned:
             present = pool.items[:, 1:, 0]
@@ -103,6 +111,10 @@ class DynamicsStage(Stage):
         return pool
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
+        # Short windows teach contact cheaply. Only long ones show what became of an object while it was hidden.
+        if fraction >= 0.4 and random.random() < 0.4:
+            replicas = self.distribute_strategy.num_replicas_in_sync
+            return pool.draw(math.ceil(count / (2 * replicas)) * replicas, self.long_window, random)
         return pool.draw(count, self.window, random)
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
@@ -116,7 +128,7 @@ class JointStage(Stage):
     """Everything at once. After a warm-up it only polishes."""
 
     title, steps_share, time_share, batch_size = "joint", 0.01, 0.04, 4
-    pace = 0.03
+    pace, most_visits = 0.03, 1.0
 
     def __init__(self, model: "OAT") -> None:
         super().__init__(model, model.monet, model.terms)
@@ -139,7 +151,7 @@ class JointStage(Stage):
 class EndToEndStage(JointStage):
     """The paper's way: everything at once from the start."""
 
-    pace, batch_size = 1.0, 8
+    pace, batch_size, most_visits = 1.0, 8, math.inf
 
 
 def warmup_stages(model: "OAT") -> list[type[Stage]]:
