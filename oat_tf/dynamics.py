@@ -81,7 +81,7 @@ class Dynamics(keras.layers.Layer):
         def advance(t: Tensor, state: State, drift: Tensor, total: Tensor) -> tuple[Tensor, State, Tensor, Tensor]:
             predicted = self.step(State(*state), ops.take(actions, t, axis=1))
             now = ops.take(detections, t + 1, axis=1)
-            # An unroll strays. Its targets are found from where each object last truly was, so they do not stray with it.
+            # An unroll strays. Targets are found from where each object last truly was, so they do not stray with it.
             reference = State(*map(ops.stop_gradient, predicted._replace(memory=predicted.memory + drift)))
             alignment = self.align(reference, now)
             merged, fresh = merge(predicted, now, _solve(alignment), alignment.new)

@@ -88,7 +88,7 @@ def full_precision(x: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Keras's initializers take their seeds from Python's generator. This seeds it for a while, and then puts it back."""
+    """Keras's initializers take their seeds from Python's generator. This seeds it for a while, then puts it back."""
     before = random.getstate()
     random.seed(seed)
     try:

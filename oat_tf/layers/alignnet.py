@@ -63,7 +63,7 @@ class MemoryAlignNet(keras.layers.Layer):
     def _cost_as_new(self, used: Tensor, age: Tensor, latents: Tensor, present: Tensor) -> Tensor:
         """[B,M,D]: lowest for the first free slot, and then for the one unseen longest.
 
-        Several new objects would tie. They are ranked by their content, not their order, and the first gets the best slot.
+        Several new objects would tie. They are ranked by content, not order, and the first gets the best slot.
         """
         slots, detections = used.shape[1], latents.shape[1]
         staleness = used * age + (1 - used) * 1e5 - np.arange(slots, dtype="float32")[:, None] / (2 * slots)

@@ -31,8 +31,8 @@ def _stretch(cells: int, pixels: int) -> np.ndarray:
 class Background(keras.layers.Layer):
     """A learned plate, and a small VAE for how this frame's background differs from it.
 
-    With a fixed camera the plate does nearly everything and the code follows the light and a shaking mount. With a moving one the plate is
-    a blur and the code does the work. Nothing tells the layer which of the two it has.
+    With a fixed camera the plate does nearly everything and the code follows the light and a shaking mount. With a
+    moving one the plate is a blur and the code does the work. Nothing tells the layer which of the two it has.
     """
 
     def __init__(self, size: Size, latent: int, width: int, **kwargs: Any) -> None:
