@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 import zarr
 
 from oat_data import readers
-from oat_data.inspection import timing
+from oat_data.inspection import inspect, timing
 from oat_data.job import Job
 from oat_data.options import Options
 from oat_data.prepare import prepare
@@ -40,6 +40,10 @@ def test_pusht():
     assert job.total == 206
     np.testing.assert_array_equal(episode.frames, np.rint(root["data/img"][start:stop]))
     np.testing.assert_array_equal(episode.actions, root["data/action"][start : stop - 1])
+
+
+def test_the_pusher_s_inertia_is_not_taken_for_an_offset():
+    assert inspect(DATA / "pusht.zarr")[0].warnings == []
 
 
 def test_g1_is_a_partial_download():

@@ -23,7 +23,9 @@ def likely_offset(episodes: Sequence[tuple[np.ndarray, np.ndarray]], assumed: in
     best = max(scores, key=scores.__getitem__)
     chance = np.sqrt(1.5 / steps)  # the spread of the correlation between the changes of two unrelated noises
     clear = scores[best] > max(_FLOOR, 3.5 * chance) and scores[best] - scores[assumed] > max(_MARGIN, 2 * chance)
-    return best if clear else None
+    # A picture that starts to move with the action, and moves most a little later, shows only the robot's inertia.
+    inertia = best < assumed and scores[assumed] > max(2 * chance, scores[best] / 3)
+    return best if clear and not inertia else None
 
 
 def _scores(episodes: Sequence[tuple[np.ndarray, np.ndarray]], offsets: range) -> tuple[dict[int, float], int]:
