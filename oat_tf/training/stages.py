@@ -95,9 +95,9 @@ class DynamicsStage(Stage):
         frames = tf.TensorSpec((None, *model.spec.size, 3), tf.uint8)
         self._encode = tf.function(lambda x: model.encode(x)["detections"], input_signature=[frames], autograph=False)
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
-        super().compile(*args, **kwargs)
-        optimizer: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+    def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
+        super().compile(optimizer, *args, **kwargs)
+        optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
         optimizer.weight_decay = optimizer.weight_decay or 0.1
 
     def read(self, source: Source) -> Pool:
