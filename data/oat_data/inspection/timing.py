@@ -29,7 +29,7 @@ def likely_offset(episodes: Sequence[tuple[np.ndarray, np.ndarray]], assumed: in
 
 
 def _scores(episodes: Sequence[tuple[np.ndarray, np.ndarray]], offsets: range) -> tuple[dict[int, float], int]:
-    """For each offset the correlation of motion with the action's size, or with its change's, whichever is higher.
+    """For each offset the correlation of motion with the action's size, or with its change's if that peaks higher.
 
     The first suits velocities and displacements, the second absolute targets. All offsets are scored on the same steps.
     """
@@ -44,7 +44,8 @@ def _scores(episodes: Sequence[tuple[np.ndarray, np.ndarray]], offsets: range) -
         for row, offset in enumerate(offsets):
             totals[row] += _standard(sizes[:, steps + offset]) @ _standard(moved[steps])
         count += len(steps)
-    return dict(zip(offsets, (totals.max(1) / max(count, 1)).tolist(), strict=True)), count
+    better = totals[:, totals.max(0).argmax()]
+    return dict(zip(offsets, (better / max(count, 1)).tolist(), strict=True)), count
 
 
 def _standard(values: np.ndarray) -> np.ndarray:
