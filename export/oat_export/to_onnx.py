@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import onnx
 import tf2onnx
@@ -17,7 +19,7 @@ OPSET = 17
 def write_onnx(graphs: Graphs, folder: Path) -> None:
     folder.mkdir()
     for name, function in graphs.functions.items():
-        with _quiet():
+        with _quiet(), _in_place():
             model, _ = tf2onnx.convert.from_function(function, graphs.inputs[name], opset=OPSET)
         onnx.save(model, folder / f"{name}.onnx")
 
@@ -31,3 +33,8 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         logging.disable(before)
+
+
+def _in_place() -> contextlib.AbstractContextManager:
+    """Left alone, the converter copies the whole graph before each of its passes, which takes most of its time."""
+    return mock.patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE")

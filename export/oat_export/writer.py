@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from oat_export.graphs import Graphs
-from oat_export.parity import Recorder, compare
+from oat_export.parity import Recorder, compare, steady_frames
 from oat_export.protocol import Exportable
 from oat_export.to_onnx import OPSET, write_onnx
 from oat_runtime import bundle
@@ -19,7 +19,6 @@ from oat_runtime.backends import Backend, OnnxBackend, TensorFlowBackend
 from oat_runtime.commands.selftest import replay
 from oat_runtime.episodes import check_episode, stream
 from oat_runtime.errors import BundleError, OatError
-from oat_runtime.spec import Spec
 from oat_runtime.world import WorldModel
 
 # Enough for `oat-runtime unroll` to see 4 frames and imagine 15.
@@ -40,8 +39,8 @@ def export(model: Exportable, out: str | os.PathLike[str], *, episode: Any = Non
     """
     out = Path(out)
     _check_replaceable(out)
-    frames, actions, origin = _sample(model, episode)
     graphs = Graphs(model)
+    frames, actions, origin = _sample(graphs, episode)
     description = graphs.describe()
     target = out.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +52,7 @@ def export(model: Exportable, out: str | os.PathLike[str], *, episode: Any = Non
 
         onnx = OnnxBackend(folder / bundle.ONNX, providers=None, threads=None)
         backends: dict[str, Backend] = {"ONNX": onnx, "SavedModel": TensorFlowBackend.load(folder / bundle.SAVED_MODEL)}
+        frames = steady_frames(graphs, backends, frames)
         recorder = Recorder(onnx)
         _exercise(WorldModel.from_backend(description, recorder), frames, actions)
         parity = compare(graphs, backends, recorder.batches())
@@ -81,26 +81,30 @@ def _write_saved_model(graphs: Graphs, folder: Path) -> None:
     tf.saved_model.save(module, str(folder), signatures=graphs.traced(), options=options)
 
 
-def _sample(model: Exportable, episode: Any) -> tuple[np.ndarray, np.ndarray, str]:
+def _sample(graphs: Graphs, episode: Any) -> tuple[np.ndarray, np.ndarray, str]:
     """The frames and actions to keep, and whether they are "recorded" or "synthetic"."""
+    model = graphs.model
     episode = model.sample if episode is None else episode
     if episode is None:
         warnings.warn(
             "the model has seen no data, so it is checked on a synthetic episode; pass episode= for a real one",
             stacklevel=3,
         )
-        return *_synthetic_episode(model.spec), "synthetic"
+        return *_synthetic_episode(graphs), "synthetic"
     frames, actions = (episode.frames, episode.actions) if hasattr(episode, "frames") else episode
     return *check_episode(model.spec, frames[:SAMPLE_FRAMES], actions[:SAMPLE_FRAMES]), "recorded"
 
 
-def _synthetic_episode(spec: Spec, length: int = 6) -> tuple[np.ndarray, np.ndarray]:
-    """A bright square that crosses a noisy floor."""
-    random = np.random.default_rng(0)
-    frames = random.integers(96, 128, (length, *spec.size, 3), np.uint8)
-    side = max(1, min(spec.size) // 4)
+def _synthetic_episode(graphs: Graphs, length: int = 6) -> tuple[np.ndarray, np.ndarray]:
+    """A red square that crosses the model's own background, since on a strange one its rounding errors are larger."""
+    spec, sizes, random = graphs.model.spec, graphs.model.sizes, np.random.default_rng(0)
+    empty = np.zeros((1, 1 + sizes["memory"], sizes["features"]), np.float32)
+    empty[0, 0, 0] = 1
+    floor = 255 * graphs.decode(tf.constant(empty))["pixels"].numpy()
+    frames = np.clip(np.nan_to_num(floor) + random.integers(-2, 3, (length, *spec.size, 3)), 0, 255).astype(np.uint8)
+    side = max(1, min(spec.size) // 8)
     for t, frame in enumerate(frames):
-        frame[side : 2 * side, t : t + side] += np.array([120, 40, 0], np.uint8)
+        frame[3 * side : 4 * side, 3 * side + t : 4 * side + t] = (230, 40, 30)
     actions = random.uniform(spec.actions.low, spec.actions.high, (length - 1, spec.action_width))
     return frames, actions.astype(np.float32)
 

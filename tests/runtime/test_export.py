@@ -1,4 +1,4 @@
-"""Export, and the two TensorFlow backends, on the toy."""
+"""Export, and the two TensorFlow backends, on the toy and on a real model."""
 
 import shutil
 
@@ -7,9 +7,11 @@ import pytest
 import tensorflow as tf
 
 import oat_export
+import oat_tf
 from oat_runtime import OatError, WorldModel
 from oat_runtime.bundle import read_manifest
 from oat_runtime.commands.selftest import replay, selftest
+from oat_runtime.episodes import stream
 from tests.runtime.discs import BUNDLE, camera_pixel, draw, slot_at
 from tests.runtime.toy import Toy
 
@@ -46,6 +48,50 @@ def test_a_graph_that_differs_from_keras_leaves_the_old_bundle_and_no_new_one(bu
     with pytest.raises(oat_export.ParityError, match=r"`decode`.*0.0003"):
         oat_export.export(Unfaithful(), bundle)
     assert list(bundle.parent.iterdir()) == [bundle] and read_manifest(bundle) == read_manifest(BUNDLE)
+
+
+class Flipping(Toy):
+    """In Keras, but not in its graphs, this loses the masks of the frames that `flips` picks."""
+
+    def __init__(self, flips):
+        super().__init__()
+        self.flips = flips
+
+    def encode(self, frames):
+        encoded = super().encode(frames)
+        if tf.executing_eagerly():
+            encoded["masks"] *= np.float32([not self.flips(frame) for frame in frames.numpy()])[:, None, None, None]
+        return encoded
+
+
+def is_near(chosen, levels):
+    return lambda frame: (np.abs(chosen.astype(int) - frame).max((1, 2, 3)) <= levels).any()
+
+
+def test_a_frame_on_a_tie_is_kept_with_one_grey_level_of_noise(tmp_path):
+    frames = Toy().sample[0]
+    out = oat_export.export(Flipping(is_near(frames[3:4], 0)), tmp_path / "bundle")
+    changes = np.abs(np.load(out / "sample.npz")["frames"].astype(int) - frames).max((1, 2, 3))
+    assert changes.tolist() == [0, 0, 0, 1, 0, 0, 0, 0, 0, 0]
+    assert max(read_manifest(out)["parity"].values()) <= 1e-4 and selftest(WorldModel(out), out)["passed"]
+
+
+@pytest.mark.parametrize(("count", "levels"), [(1, 1), (3, 0)], ids=["noise does not help", "too many to be ties"])
+def test_a_graph_that_is_wrong_on_some_frames_is_refused(tmp_path, count, levels):
+    with pytest.raises(oat_export.ParityError, match=r"`encode`.*`masks`"):
+        oat_export.export(Flipping(is_near(Toy().sample[0][:count], levels)), tmp_path / "bundle")
+
+
+def test_a_real_model_with_no_sample_exports_and_its_bundle_imagines_what_keras_does(tmp_path):
+    model = oat_tf.OAT.from_preset("debug", Toy().spec)
+    with pytest.warns(UserWarning, match="synthetic"):
+        out = oat_export.export(model, tmp_path / "bundle")
+    world, sample = WorldModel(out), np.load(out / "sample.npz")
+    assert read_manifest(out)["sample"] == "synthetic" and selftest(world, out)["passed"]
+    frames, actions, seen = sample["frames"], sample["actions"], model.settings.encode_steps
+    assert (stream(world, frames[:seen], actions)[-1].ids >= 0).any()
+    expected = model({"frames": frames[None], "actions": actions[None]})["slots"][0, seen:, 1:]
+    np.testing.assert_allclose(world.imagine(actions[seen - 1 :]).slots, expected, atol=1e-3)
 
 
 def test_a_users_files_are_never_replaced(bundle):
