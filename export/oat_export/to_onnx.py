@@ -11,6 +11,7 @@ import onnx
 import tf2onnx
 
 from oat_export.graphs import Graphs
+from oat_export.rewrites import simplify
 
 # The newest that tf2onnx converts correctly, and ONNX Runtime 1.12 runs.
 OPSET = 17
@@ -21,6 +22,7 @@ def write_onnx(graphs: Graphs, folder: Path) -> None:
     for name, function in graphs.functions.items():
         with _quiet(), _in_place():
             model, _ = tf2onnx.convert.from_function(function, graphs.inputs[name], opset=OPSET)
+        simplify(model.graph)
         onnx.save(model, folder / f"{name}.onnx")
 
 

@@ -12,7 +12,8 @@ from oat_runtime.errors import OatError
 from oat_runtime.results import Future, Picture, Slots, State
 from oat_runtime.tracking import FREE, public_fields
 
-UNROLL_BATCH, DECODE_BATCH = 32, 4
+UNROLL_BATCH, DECODE_BATCH = 128, 4
+LEAST_PER_LANE = 16
 
 
 class Imagination:
@@ -36,9 +37,9 @@ class Imagination:
 
     def unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Slots [N,T,1+R,F] and centroids [N,T,R,2], in model pixels, after float32 `actions` [N,T,A]."""
-        if len(actions) <= UNROLL_BATCH:
+        lanes = max(1, min(self._backend.lanes, len(actions) // LEAST_PER_LANE))
+        if lanes == 1 and len(actions) <= UNROLL_BATCH:
             return self._piece(actions)
-        lanes = self._backend.lanes
         pieces = np.array_split(actions, min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes))))
         with ThreadPoolExecutor(lanes) as pool:
             slots, centroids = zip(*pool.map(self._piece, pieces))
