@@ -113,7 +113,7 @@ class DynamicsStage(Stage):
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
         # Short windows teach contact cheaply. Only long ones show what became of an object while it was hidden.
-        if fraction >= 0.4 and random.random() < 0.4:
+        if self.long_window > self.window and fraction >= 0.4 and random.random() < 0.4:
             replicas = self.distribute_strategy.num_replicas_in_sync
             return pool.draw(math.ceil(count / (2 * replicas)) * replicas, self.long_window, random)
         return pool.draw(count, self.window, random)
