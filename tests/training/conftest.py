@@ -1,3 +1,4 @@
+import os
 import shutil
 from unittest import mock
 
@@ -7,6 +8,9 @@ import oat_data
 from oat_cli.main import main
 from oat_tf.training.checkpoints import Checkpoints
 from tests.training import toy
+
+# These tests run a few steps of what they compile, so compiling quickly matters more than running quickly.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 @pytest.fixture(scope="session")

@@ -38,7 +38,7 @@ def wider(tmp_path_factory):
 @pytest.mark.slow
 def test_a_run_records_settings_versions_metrics_and_pictures(run):
     record = json.loads((run / "run.json").read_text())
-    assert (record["settings"]["steps"], record["settings"]["core"]) == (12, "lstm")
+    assert (record["settings"]["steps"], record["settings"]["core"]) == (4, "lstm")
     assert record["versions"]["keras"] == keras.__version__
     assert any("one slot holds everything" in warning for warning in record["result"]["warnings"])
     lines = {line["stage"]: line for line in metrics(run) if "loss" in line}

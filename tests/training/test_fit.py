@@ -1,6 +1,7 @@
 """`compile`, `fit`, `save` and `load_model` on the real model."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import keras
 import numpy as np
@@ -10,27 +11,36 @@ import tensorflow as tf
 import oat_tf
 from oat_runtime.errors import OatError
 from oat_tf.noise import Noise
-from oat_tf.training.stages import JointStage
+from oat_tf.training.stages import DynamicsStage, JointStage
+from tests.model import tiny
 from tests.training import toy
 
 
+def squares(count):
+    frames, actions, _ = tiny.windows(count, 6, seed=0)
+    return tf.data.Dataset.from_tensor_slices({"frames": frames, "actions": actions})
+
+
 @pytest.fixture(scope="module")
-def fitted(dataset, tmp_path_factory):
-    """Trained under XLA, as Keras would on a GPU."""
+def fitted(tmp_path_factory):
+    """The joint stage runs under XLA, as Keras would have it on a GPU."""
     path, weights = tmp_path_factory.mktemp("fit") / "model.keras", {}
-    model = oat_tf.OAT.from_preset("debug", dataset.spec, slots=2)
+    model = oat_tf.OAT.from_preset("debug", tiny.SPEC, warmup_steps=150)
     model.compile(optimizer="adam", jit_compile=True)
     weights["new"] = model.get_weights()
-    history = model.fit(
-        dataset.windows("train", 6, 2, drop_remainder=True),
-        epochs=2,
-        verbose=0,
-        callbacks=[
-            keras.callbacks.LambdaCallback(on_train_begin=lambda _: weights.update(warm=model.get_weights())),
-            keras.callbacks.ModelCheckpoint(path),
-            keras.callbacks.EarlyStopping("loss", patience=5),
-        ],
-    )
+    draw = DynamicsStage.draw  # kept to its first shape of batch, which spares a second trace
+    with mock.patch.object(DynamicsStage, "draw", lambda *arguments: draw(*arguments[:-1], 0)):
+        history = model.fit(
+            squares(600).batch(2, drop_remainder=True),
+            epochs=2,
+            steps_per_epoch=3,
+            verbose=0,
+            callbacks=[
+                keras.callbacks.LambdaCallback(on_train_begin=lambda _: weights.update(warm=model.get_weights())),
+                keras.callbacks.ModelCheckpoint(path),
+                keras.callbacks.EarlyStopping("loss", patience=5),
+            ],
+        )
     return SimpleNamespace(model=model, history=history.history, path=path, **weights)
 
 
@@ -49,6 +59,19 @@ def test_fit_warms_up_and_then_trains_under_xla(fitted):
 
 
 @pytest.mark.slow
+def test_a_tiny_model_learns_a_tiny_world(fitted):
+    """The actions are random, so only a model that has found the red square and reads them can follow it."""
+    frames, actions, _ = tiny.windows(32, 6, seed=1)
+    truth, predict = frames / 255, tf.function(fitted.model.call, autograph=False)
+    error, shuffled = (
+        np.mean((predict({"frames": frames, "actions": each})["pixels"].numpy() - truth)[:, 4:] ** 2)
+        for each in (actions, np.roll(actions, 1, 0))
+    )
+    assert error < 0.5 * np.mean((truth[:, 3:4] - truth[:, 4:]) ** 2)
+    assert error < 0.5 * shuffled
+
+
+@pytest.mark.slow
 def test_plain_adam_only_polishes_a_warmed_up_model(fitted):
     """Adam moves a weight by about its learning rate in each of the 6 steps."""
     furthest = max(np.abs(a - b).max() for a, b in zip(fitted.warm, fitted.model.get_weights(), strict=True))
@@ -63,7 +86,7 @@ def test_a_saved_model_has_its_weights_optimizer_and_progress(fitted):
     for mine, its in zip(loaded.optimizer.variables, model.optimizer.variables, strict=True):
         assert np.array_equal(mine, its)
     assert np.array_equal(loaded.sample[0], model.sample[0])
-    loaded.fit(tf.data.Dataset.from_tensors(batch()), epochs=0, verbose=0)
+    loaded.fit(squares(2).batch(2), epochs=0, verbose=0)
     assert np.array_equal(toy.flat(loaded), toy.flat(model)), "the warm-up ran again"
 
 

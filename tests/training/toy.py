@@ -13,7 +13,7 @@ from oat_tf.learner import Learner
 from oat_tf.training import fitting
 from oat_tf.training.stages import Stage
 
-SMALL = ["--preset", "debug", "--core", "lstm", "--slots", "2", "--steps", "12", "--checkpoint-seconds", "0"]
+SMALL = ["--preset", "debug", "--core", "lstm", "--slots", "2", "--steps", "4", "--checkpoint-seconds", "0"]
 """The arguments of `oat train` that trace most quickly."""
 
 

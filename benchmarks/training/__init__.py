@@ -1,0 +1,1 @@
+"""Benchmarks of training. Times are the CPU time of the process, so run them on one core."""

@@ -1,0 +1,38 @@
+"""`python -m tests.training.stored FOLDER` writes the fixture that `test_stored.py` opens. Each format keeps its own."""
+
+import shutil
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import oat_data
+import oat_tf
+from oat_tf.training.checkpoints import Checkpoints
+
+DATASET = Path(__file__).parents[1] / "data" / "dataset_v1"
+OPTIONS = {"preset": "debug", "steps": 40, "slots": 2, "channels": 2, "width": 8, "checkpoint_seconds": 0}
+
+
+def prediction(model):
+    frames, actions = model.sample
+    return np.asarray(model({"frames": frames[None], "actions": actions[None]})["pixels"])[0, -1]
+
+
+def write(out):
+    """A finished run, with only its very first checkpoint."""
+    kept, save = [], Checkpoints.save
+
+    def save_once(self, *arguments):
+        if not kept:
+            kept.append(save(self, *arguments))
+
+    with mock.patch.object(Checkpoints, "save", save_once):
+        model = oat_tf.train(oat_data.load(DATASET), out, **OPTIONS)
+    shutil.rmtree(out / "tensorboard")
+    np.save(out / "prediction.npy", prediction(model))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
