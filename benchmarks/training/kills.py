@@ -12,13 +12,14 @@ import oat_tf
 from benchmarks.training.children import CHILDREN
 
 
-def kills(dataset: Path, /, count: int = 20, steps: int = 120, seed: int = 0) -> dict[str, Any]:
+def kills(dataset: Path, /, count: int = 20, steps: int = 40, seed: int = 0) -> dict[str, Any]:
     """Sends SIGKILL to a debug run that saves after every step.
 
     Three kills in four come a random time after a random checkpoint, and the others while the run is starting up.
     """
     random = np.random.default_rng(seed)
-    options = {"preset": "debug", "core": "lstm", "steps": steps, "checkpoint_seconds": 0, "verbose": False}
+    options = {"preset": "debug", "core": "lstm", "slots": 2, "steps": steps}
+    options |= {"checkpoint_seconds": 0, "verbose": False}
     with tempfile.TemporaryDirectory() as folder:
         whole, cut = Path(folder, "whole"), Path(folder, "cut")
 

@@ -34,7 +34,7 @@ class PaperMONet(MONet):
         self.encoder = [layers.Conv2D(n * channels, 3, 2, "same", activation="relu") for n in (1, 1, 2, 2)]
         self.summary = Dense(8 * channels, "relu")
         self.posterior = Dense(2 * self.settings.latent)
-        # A convolution of a tiled latent and its coordinates is a dense layer of the one plus a convolution of the other.
+        # Convolving a tiled latent and its coordinates is a dense layer of the one plus a convolution of the other.
         self.broadcast = Dense(channels)
         self.coordinates = layers.Conv2D(channels, 3, use_bias=False)
         self.decoder = [layers.Conv2D(channels, 3, activation="relu") for _ in range(_DECODER_DEPTH - 1)]

@@ -1,4 +1,4 @@
-"""`python -m tests.training.stored FOLDER` writes the fixture that `test_stored.py` opens. Each format keeps its own."""
+"""`python -m tests.training.stored FOLDER` writes the fixture that `test_stored.py` opens."""
 
 import shutil
 import sys
