@@ -25,7 +25,8 @@ def compare(world: WorldModel, tasks: Sequence[Callable[[], Any]], steps: int) -
         def timed(frame: np.ndarray) -> np.ndarray:
             began = time.perf_counter()
             chosen = control(frame)
-            seconds.append(time.perf_counter() - began)
+            if control.taken == 1:  # this step made a plan
+                seconds.append(time.perf_counter() - began)
             return chosen
 
         return timed

@@ -16,7 +16,13 @@ from oat_runtime.tracking import assign
 OTHER_COLOUR = 0.2
 # The arm's pose in a goal frame counts for little, or the cheapest plan would be to go there and leave the objects.
 DRIVEN_WEIGHT = 0.1
-APPROACH_WEIGHT = 0.1
+# Against a pixel of the centroid's distance, for a pixel's worth of the rest of the pose.
+SHAPE_WEIGHT = 0.8
+# For the mean square of the pixels that the objects move in a step. A model predicts a gentle push best.
+SHOVE_WEIGHT = 1.0
+# Shifting the object that is most out of place by this many pixels earns this share of its distance. That draws the
+# arm to it even when the horizon is too short for a useful push.
+TOUCH_PIXELS, TOUCH_BONUS = 1.5, 0.03
 
 
 def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> dict[int, int]:
@@ -28,7 +34,7 @@ def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> di
     colour = np.abs(now.colours[:, None] - goal.colours).mean(-1) / OTHER_COLOUR
     pose = np.abs(now.objects.slots[:, None] - goal.objects.slots) @ feature_weights
     # With the root, one object that moves far is likelier than two that move half as far.
-    misfit = colour + 0.5 * np.sqrt(pose / size) + 0.2 * ~now.objects.visible[:, None]
+    misfit = colour + 0.5 * np.sqrt(pose / size) + 0.6 * ~now.objects.visible[:, None]
     possible = (now.objects.ids >= 0)[:, None] & goal.objects.visible & (colour < 1)
     scores = np.where(possible, np.maximum(2 - misfit, 1e-3), 0)
     pairs = assign(scores, goal.objects.visible) * possible
@@ -49,12 +55,11 @@ class Goal:
         description, state = imagination.description, imagination.state
         geometry, ids = description.spec.geometry, state.objects.ids[imagination.rows]
         self._feature_weights = np.array(description.feature_weights, np.float32)
-        self._driven, self._size = driven, max(geometry.size)
         self._poses, self._places = np.zeros_like(imagination.slots), imagination.centroids.copy()
         self._pose_weights, self._place_weights = np.zeros((2, len(ids)), np.float32)
 
         ignored = _known_ids(ignore, state)
-        pairs = match(state, picture, self._feature_weights, self._size) if picture else {}
+        pairs = match(state, picture, self._feature_weights, max(geometry.size)) if picture else {}
         for row, slot in enumerate(imagination.rows):
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
@@ -65,44 +70,47 @@ class Goal:
                 "the goal frame shows none of the tracked objects, or only ignored ones; "
                 "take it with the same camera and colour order"
             )
+        # If all that the frame shows is driven, such as an object in the hand, then that is the goal.
+        if picture:
+            self._pose_weights /= self._pose_weights.max()
+            self._place_weights = self._pose_weights.copy()
         for identity, pixel in targets.items():
             if identity not in ids.tolist() or identity in ignored:
                 raise OatError(f"the target's id {identity!r} is ignored or not tracked; the ids are {ids.tolist()}")
             row = ids.tolist().index(identity)
             self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
             self._pose_weights[row], self._place_weights[row] = 0, 1
-        self._errors_now = self._errors(imagination.slots, imagination.centroids)
-
-    def distance(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
-        """[...]: how far the objects' slots [...,R,F] and centroids [...,R,2] are from the goal, in all."""
-        return self._errors(slots, centroids).sum(-1)
+        errors = self._errors(imagination.slots, imagination.centroids)
+        self._waiting, self._bonus = errors.argmax(), TOUCH_BONUS * errors.max()
+        self._passive, self._now = ~driven, imagination.centroids
 
     def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
-        errors = self._errors(slots, centroids)
-        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32)
-        return (errors.sum(-1) + APPROACH_WEIGHT * self._approach(centroids, errors)) @ (weights / weights.sum())
+        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** 2
+        moves = np.diff(centroids - self._now, axis=1, prepend=np.float32(0))[:, :, self._passive]
+        return (
+            self.distance(slots, centroids) @ (weights / weights.sum())
+            + SHOVE_WEIGHT * np.sum(moves**2, (2, 3)).mean(1)
+            - self._bonus * self.touches(centroids).any(1)
+        )
+
+    def distance(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        """[...]: how far the objects' slots [...,R,F] and centroids [...,R,2] are from the goal, in all.
+
+        It is the root of a sum of squares, so that brushing an object aside is a small price for moving a distant one.
+        """
+        return np.linalg.norm(self._errors(slots, centroids), axis=-1)
+
+    def touches(self, centroids: np.ndarray) -> np.ndarray:
+        """bool [N,T]: the step at which each unroll [N,T,R,2] first shifts the object that is most out of place."""
+        shifted = np.linalg.norm(centroids[:, :, self._waiting] - self._now[self._waiting], axis=-1) > TOUCH_PIXELS
+        return shifted & (shifted.cumsum(1) == 1)
 
     def _errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(self._feature_weights)
+        used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
         pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
-        return self._pose_weights * pose + self._place_weights * np.linalg.norm(centroids - self._places, axis=-1)
-
-    def _approach(self, centroids: np.ndarray, errors: np.ndarray) -> np.ndarray | float:
-        """[N,T]: how far the arm is from the far side of the object that is most out of place.
-
-        Until the arm touches something, every candidate is as far from the goal as every other. This gives the
-        search a slope to follow, and fades as the object arrives.
-        """
-        waiting = self._errors_now * ~self._driven
-        if not (self._driven.any() and waiting.any()):
-            return 0.0
-        row = waiting.argmax()
-        centre = centroids[..., row, :]
-        heading = self._places[row] - centre
-        behind = centre - 0.1 * self._size * heading / (np.linalg.norm(heading, axis=-1, keepdims=True) + 2)
-        gap = np.linalg.norm(centroids[..., self._driven, :] - behind[..., None, :], axis=-1).min(-1)
-        return gap * np.minimum(errors[..., row] / (0.1 * self._size), 1)
+        shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
+        return self._place_weights * np.linalg.norm(offsets, axis=-1) + SHAPE_WEIGHT * self._pose_weights * shape
 
 
 def _known_ids(ignore: Iterable[int], state: State) -> set[int]:

@@ -18,7 +18,7 @@ from oat_runtime.planning.space import ActionSpace
 from oat_runtime.results import Future, Plan, State
 
 Cost = Callable[[Future, np.ndarray], Any]
-HORIZON, CANDIDATES, ITERATIONS = 15, 128, 4
+HORIZON, CANDIDATES, ITERATIONS = 20, 64, 3
 MOST_STEPS = 1_000_000
 # Model pixels for moving as much as the recordings do. It keeps plans smooth, and a finished arm still.
 EFFORT_WEIGHT = 0.05
@@ -61,12 +61,12 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
     goal = Goal(imagination, driven_rows(imagination, space, start), request.picture, request.targets, request.ignore)
     has_goal = request.picture is not None or bool(request.targets)
 
-    def cost(actions: np.ndarray) -> np.ndarray:
+    def score(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         slots, centroids = imagination.unroll(actions)
         total = goal(slots[:, :, 1:], centroids) + EFFORT_WEIGHT * space.effort(actions, start) if has_goal else 0
         if request.cost is not None:
             total = total + _own_cost(request.cost, imagination.future(slots, centroids), actions)
-        return np.where(np.isnan(total), np.inf, total)
+        return np.where(np.isnan(total), np.inf, total), actions[goal.touches(centroids) & has_goal]
 
     # Holding the last action stands still where actions are positions, and zero does where they are velocities.
     guesses = [start[None], np.zeros_like(start)[None]]
@@ -74,7 +74,7 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
         guesses.insert(0, check(request.warm_start, "TA"))
     steps = np.arange(request.horizon)
     actions, best, tried = search(
-        cost,
+        score,
         space,
         start,
         np.stack([guess[np.minimum(steps, len(guess) - 1)] for guess in guesses]),

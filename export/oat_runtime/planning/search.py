@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import time
-from typing import Callable
+from typing import Callable, Tuple
 
 import numpy as np
 
 from oat_runtime.planning.space import ActionSpace
 
+Score = Callable[[np.ndarray], Tuple[np.ndarray, np.ndarray]]
+"""From sequences [N,T,A] to their costs [N], and the actions [C,A] at which some of them met the object to be moved."""
+
 ELITES = 8
+# The share of a later round that is aimed at where earlier candidates met the object.
+AIMED = 0.35
 # Candidates scored between two looks at the clock. The first piece is small, since nothing is yet known of the speed.
 FIRST_PIECE = 16
 
 
 def search(
-    cost: Callable[[np.ndarray], np.ndarray],
+    score: Score,
     space: ActionSpace,
     start: np.ndarray,
     guesses: np.ndarray,
@@ -25,14 +30,17 @@ def search(
     deadline: float | None,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, float, int]:
-    """The best sequence [T,A] found, its `cost`, and how many were scored. It is never worse than `guesses` [G,T,A]."""
-    scorer = _Scorer(cost, deadline)
+    """The best sequence [T,A] found, its cost, and how many were scored. It is never worse than `guesses` [G,T,A]."""
+    scorer = _Scorer(score, deadline)
     elites, costs = guesses[:0], np.zeros(0)
     for iteration in range(iterations):
         if iteration == 0:
             proposed = np.concatenate([guesses, _explore(random, space, start, guesses, candidates)])[:candidates]
         else:
             proposed = _refine(random, space, start, elites, candidates)
+            if scorer.contacts:
+                aimed = random.random(candidates) < AIMED
+                proposed[aimed] = space.sweep(random, start, np.array(scorer.contacts), aimed.sum(), guesses.shape[1])
         proposed = space.constrain(proposed, start)
         scored = scorer(proposed)
         pool, costs = np.concatenate([elites, proposed[: len(scored)]]), np.concatenate([costs, scored])
@@ -72,17 +80,20 @@ def _refine(
 class _Scorer:
     """Scores as many of the candidates as fit before the deadline, and always a first few."""
 
-    def __init__(self, cost: Callable[[np.ndarray], np.ndarray], deadline: float | None) -> None:
-        self._cost, self._deadline = cost, deadline
+    def __init__(self, score: Score, deadline: float | None) -> None:
+        self._score, self._deadline = score, deadline
         self._seconds = 0.0
         self.count = 0
+        self.contacts: list[np.ndarray] = []
 
     def __call__(self, actions: np.ndarray) -> np.ndarray:
         scored = np.zeros(0)
         while len(scored) < len(actions) and self._affordable() > 0:
             began = time.perf_counter()
             piece = actions[len(scored) :][: self._affordable() or 1]
-            scored = np.concatenate([scored, self._cost(piece)])
+            costs, contacts = self._score(piece)
+            scored = np.concatenate([scored, costs])
+            self.contacts.extend(contacts)
             self._seconds, self.count = self._seconds + time.perf_counter() - began, self.count + len(piece)
         return scored
 

@@ -11,9 +11,12 @@ from oat_runtime.errors import OatError
 from oat_runtime.spec import ActionStatistics
 
 LEGS = 3
-LEG_STEPS = 5
+LEG_STEPS = 4, 20
 # In units of the recordings' own root-mean-square change in a step.
-SLOWEST, FASTEST = 0.7, 2.2
+SLOWEST, FASTEST = 0.7, 1.9
+# How many such steps from a contact a push may begin.
+STAND_OFF = 2.5, 7.0
+HASTE_WEIGHT, JERK_WEIGHT = 100, 5
 
 
 class ActionSpace:
@@ -58,7 +61,8 @@ class ActionSpace:
         and is reached at once and held. So neither kind has to be declared.
         """
         count, length, width = trunks.shape
-        memory = np.exp(-0.5 * (LEG_STEPS * self.pace / np.maximum(self.std, 1e-12)) ** 2)
+        reach = np.exp(random.uniform(*np.log(LEG_STEPS), (count, 1)))
+        memory = np.exp(-0.5 * (reach * self.pace / np.maximum(self.std, 1e-12)) ** 2)
         turns = np.sort(random.integers(kept[:, None] + 1, length + 1, (count, LEGS - 1)), 1).clip(max=length - 1)
         paths = trunks
         for begin in (kept, *turns.T):
@@ -77,6 +81,29 @@ class ActionSpace:
             paths = np.where(elapsed[..., None] > 0, moved, paths)
         return paths[:, 1:]
 
+    def sweep(
+        self, random: np.random.Generator, start: np.ndarray, contacts: np.ndarray, count: int, horizon: int
+    ) -> np.ndarray:
+        """Sequences [N,T,A] that go round to a random side of `contacts` [C,A], and then slowly through them.
+
+        Few wandering sequences meet a distant object from behind, but those that meet it at all show where it is.
+        """
+        unit = self.pace * np.sqrt(max(self.continuous.sum(), 1))
+        centre = (contacts[random.integers(len(contacts), size=(count, 2))].mean(1) - start) / unit
+        heading = _direction(random.standard_normal(centre.shape) * self.continuous)
+        stand_off = random.uniform(*STAND_OFF, (count, 1))
+        behind = centre - stand_off * heading
+        # The straight way there leads through the object if it is the far side, so that one bends sideways.
+        along = np.sum(centre * heading, -1, keepdims=True)
+        beside = centre + stand_off * (_direction(along * heading - centre) - 0.3 * heading)
+        beyond = centre + heading * np.exp(random.uniform(0, np.log(15), (count, 1)))
+        corners = np.stack([np.zeros_like(centre), np.where(along < 0, beside, behind), behind, beyond], 1)
+        legs = np.diff(np.clip(corners, (self.low - start) / unit, (self.high - start) / unit), axis=1)
+        speeds = random.uniform([1.3, 1.3, SLOWEST], [FASTEST, FASTEST, 1.3], (count, 3))
+        durations = np.linalg.norm(legs, axis=-1)[:, None] / speeds[:, None] + 1e-6
+        elapsed = np.arange(1, horizon + 1)[:, None] - (durations.cumsum(-1) - durations)
+        return start + np.clip(elapsed / durations, 0, 1) @ legs * unit
+
     def jitter(self, random: np.random.Generator, count: int, horizon: int) -> np.ndarray:
         """Smooth noise [N,T,A] of about one step's change, each sequence with its own size."""
         steps = np.arange(horizon)
@@ -88,8 +115,15 @@ class ActionSpace:
         return noise * size * self.pace * np.minimum((steps[:, None] + 1) / 2, 1)
 
     def effort(self, actions: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """[N]: the mean squared change in a step, which is 1 for the recordings."""
-        return np.mean((_changes(actions, start) / self.pace) ** 2, (1, 2))
+        """[N]: about 1 for moving as the recordings do, and far more for haste and jerks, which a model seldom saw."""
+        changes = self.continuous * _changes(actions, start) / self.pace
+        speeds = np.sqrt(np.mean(changes**2, -1))
+        jerks = np.sum(np.diff(changes, axis=1) ** 2, (1, 2)) / changes[0].size
+        return np.mean(speeds**2 + HASTE_WEIGHT * np.maximum(speeds - FASTEST, 0) ** 2, 1) + JERK_WEIGHT * jerks
+
+
+def _direction(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
 
 
 def _changes(values: np.ndarray, start: Any) -> np.ndarray:
