@@ -8,10 +8,12 @@ from keras import ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.monet import MIN_AREA
+from oat_tf.noise import Noise
 from oat_tf.tensors import Size, Tensor, blur, full_precision, log_sigmoid
 
 _SEAM = 0.4  # the overlap of one mask with the other's blur from which they touch: about one pixel of border
 _ALIKE, _UNLIKE = 0.3, 3.0  # the logits from which parts of one colour join, and parts of quite different colours
+_COLOUR_NOISE = 0.5  # 16 grey levels
 _WHOLE_AREA = 30.0  # a smaller part is likely to be a fringe, and teaches less
 
 
@@ -25,7 +27,8 @@ class Joined(NamedTuple):
 class Attachments(keras.layers.Layer):
     """Learns, from two parts' colours alone, how often such parts touch. Those that nearly always do are attached.
 
-    It is given no shape or place, because those would tell it whether the parts touch in this very frame.
+    It is given no shape or place, because those would tell it whether the parts touch in this very frame. Exact
+    colours would too, since a small part's rim takes on its neighbour's colour, so it is trained on noisy ones.
     """
 
     def __init__(self, size: Size, width: int, **kwargs: Any) -> None:
@@ -35,13 +38,14 @@ class Attachments(keras.layers.Layer):
         self.logit = Dense(1, kernel_initializer="zeros")
         self.built = True
 
-    def join(self, parts: Tensor, pixels: Tensor) -> Joined:
-        """Takes masks [B,D,P] and the frames' pixels [B,P,3]."""
+    def join(self, parts: Tensor, pixels: Tensor, noise: Noise | None = None) -> Joined:
+        """Takes masks [B,D,P] and the frames' pixels [B,P,3]. `noise` is for training."""
         count = parts.shape[1]
         own = np.eye(count, dtype="float32")
         area = ops.sum(parts, -1, keepdims=True)
         colours = 8 * (ops.matmul(parts, pixels) / (area + 1e-3) - 0.5)
-        codes = self.colour(colours)
+        blurred = colours if noise is None else colours + _COLOUR_NOISE * noise.normal(ops.shape(parts)[0], count, 3)
+        codes = self.colour(blurred)
         pairs = ops.concatenate([codes[:, :, None] + codes[:, None], codes[:, :, None] * codes[:, None]], -1)
         logits = 3 * full_precision(self.logit(self.pair(pairs)))[..., 0]
         seam = ops.matmul(blur(parts, self.size), ops.swapaxes(parts, 1, 2))

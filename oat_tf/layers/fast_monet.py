@@ -61,7 +61,7 @@ class FastMONet(MONet):
     def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
         scene_mean, scene_log_sd = self.background.encode(frames)
         backdrop = ops.stop_gradient(self.background.decode(scene_mean))
-        attended = self.attention.attend(frames, backdrop)
+        attended = self.attention.attend(frames, backdrop, noise)
         shape, detail = geometry.describe_masks(attended.masks[:, 1:], flatten_pixels(frames), self.size)
         summary = self.summary(ops.concatenate([shape[..., geometry.CENTRE.stop :], detail, attended.looks], -1))
         mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)

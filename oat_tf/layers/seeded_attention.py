@@ -8,6 +8,7 @@ from keras import layers, ops
 
 from oat_tf.layers.attachments import Attachments, Joined
 from oat_tf.layers.dense import Dense
+from oat_tf.noise import Noise
 from oat_tf.tensors import (
     Size,
     Tensor,
@@ -88,7 +89,7 @@ class SeededAttention(keras.layers.Layer):
         self.attachments = Attachments(size, 4 * channels)
         self.built = True
 
-    def attend(self, frames: Tensor, background: Tensor) -> Attended:
+    def attend(self, frames: Tensor, background: Tensor, noise: Noise | None = None) -> Attended:
         """Takes frames and their backgrounds, [B,H,W,3] each."""
         change = frames - background
         features = flatten_pixels(self.unet(ops.concatenate([2 * frames - 1, 3 * change], -1)))
@@ -113,7 +114,7 @@ class SeededAttention(keras.layers.Layer):
             scope = scope - masks[-1]
             precisions.append(precision)
         parts = ops.concatenate(masks, 1)
-        joined = self.attachments.join(parts, flatten_pixels(frames))
+        joined = self.attachments.join(parts, flatten_pixels(frames), noise)
         stacked = ops.concatenate([1 - foreground + scope, ops.matmul(joined.groups, parts)], 1)
         # The embedding is linear in the features, so this gives the same seeds again, now with their gradient.
         region = ops.concatenate(regions, 1)
