@@ -175,9 +175,9 @@ class OAT(Learner):
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         log_masks, colours = self.monet.decode(slots)
-        masks, size = ops.exp(log_masks), self.spec.size
+        masks, size, rows = ops.exp(log_masks), self.spec.size, ops.shape(slots)[1]
         pixels = ops.clip(ops.swapaxes(ops.sum(masks[:, :, None] * colours, 1), 1, 2), 0, 1)
-        return {"pixels": ops.reshape(pixels, (-1, *size, 3)), "masks": ops.reshape(masks, (-1, slots.shape[1], *size))}
+        return {"pixels": ops.reshape(pixels, (-1, *size, 3)), "masks": ops.reshape(masks, (-1, rows, *size))}
 
     def get_config(self) -> dict[str, Any]:
         parts = {"monet": self.monet, "core": self.dynamics.transition.core}

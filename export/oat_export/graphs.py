@@ -31,7 +31,7 @@ class Graphs:
                 tf.TensorSpec((None, None, sizes["state"]), name="state"),
                 tf.TensorSpec((None, None, action_width), name="actions"),
             ],
-            "decode": [tf.TensorSpec((None, 1 + sizes["memory"], sizes["features"]), name="slots")],
+            "decode": [tf.TensorSpec((None, None, sizes["features"]), name="slots")],
         }
         self.functions = {
             name: tf.function(getattr(self, name), input_signature=inputs, autograph=False)

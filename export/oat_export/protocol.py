@@ -53,4 +53,4 @@ class Exportable(Protocol):
         """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels, counted from 0."""
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
-        """[B,1+M,F] to "pixels" [B,H,W,3] in 0..1 and "masks" [B,1+M,H,W], which sum to one over the rows."""
+        """[B,R,F], for any R, to "pixels" [B,H,W,3] in 0..1 and "masks" [B,R,H,W], which sum to one over the rows."""

@@ -79,7 +79,9 @@ def decode(description: Description, backend: Backend, scene: Slots) -> Picture:
     frames, labels = np.empty((len(rows), *size, 3), np.uint8), np.empty((len(rows), *size), np.uint8)
     for start in range(0, len(rows), DECODE_BATCH):
         part = slice(start, start + DECODE_BATCH)
-        decoded = backend.run("decode", slots=rows[part])
+        # Slots with no visibility draw nothing, and cost as much as the others. A graph needs at least one object.
+        kept = np.union1d([0, 1], np.flatnonzero(rows[part, :, 0].any(0)))
+        decoded = backend.run("decode", slots=rows[part][:, kept])
         frames[part] = np.rint(255 * decoded["pixels"].clip(0, 1))
-        labels[part] = decoded["masks"].argmax(1)
+        labels[part] = kept[decoded["masks"].argmax(1)]
     return Picture(frames.reshape(*front, *size, 3), labels.reshape(*front, *size))

@@ -71,7 +71,10 @@ class MONet(keras.layers.Layer):
         raise NotImplementedError
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
-        """Slots [B,R,F] to log masks [B,R,P] and colours [B,R,3,P]. A slot that is not visible is not drawn."""
+        """Slots [B,R,F] to log masks [B,R,P] and colours [B,R,3,P].
+
+        A slot that is not visible is not drawn. The runtime leaves such slots out, so R is not known while tracing.
+        """
         raise NotImplementedError
 
     def locate(self, latents: Tensor) -> Tensor:

@@ -77,7 +77,7 @@ class PaperMONet(MONet):
 
     def _paint(self, latents: Tensor) -> tuple[Tensor, Tensor]:
         """Latents [B,R,F-1] to mask logits [B,R,P] and colours [B,R,3,P]."""
-        rows, padded = latents.shape[1], (self.size[0] + 2 * _DECODER_DEPTH, self.size[1] + 2 * _DECODER_DEPTH)
+        rows, padded = ops.shape(latents)[1], (self.size[0] + 2 * _DECODER_DEPTH, self.size[1] + 2 * _DECODER_DEPTH)
         tiled = ops.reshape(self.broadcast(latents), (-1, 1, 1, self.settings.channels))
         hidden = ops.relu(tiled + self.coordinates(ops.array(grid(padded).reshape(1, *padded, 2))))
         for layer in self.decoder:

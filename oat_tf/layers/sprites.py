@@ -60,8 +60,8 @@ def _bilinear(sprites: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Reads sprites [B,K,cells·cells·4] at x and y [B,K,N], from -1 to 1, as [B,K,4,N]."""
     column, row = (ops.clip((part + 1) * ((_CELLS - 1) / 2), 0, _CELLS - 1.001) for part in (x, y))
     left, top = ops.floor(column), ops.floor(row)
-    count = ops.shape(sprites)[0] * sprites.shape[1]
-    first = ops.reshape(ops.arange(count, dtype="int32") * _CELLS**2, (-1, sprites.shape[1], 1))
+    batch, rows = ops.shape(sprites)[:2]
+    first = ops.reshape(ops.arange(batch * rows, dtype="int32") * _CELLS**2, (-1, rows, 1))
     corner = first + ops.cast(top * _CELLS + left, "int32")
     texels = ops.reshape(sprites, (-1, 4))
     a, b, c, d = (ops.swapaxes(ops.take(texels, corner + step, axis=0), 2, 3) for step in (0, 1, _CELLS, _CELLS + 1))
