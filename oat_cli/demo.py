@@ -6,10 +6,13 @@ import sys
 import webbrowser
 from pathlib import Path
 
+from tqdm import tqdm
+
 from oat_runtime.errors import OatError
 
 _SIZE = (64, 64)
 _SEED = 2024  # scenes that the shipped weights never saw
+_STEPS = 10
 _MARKER = ".oat-demo"
 
 
@@ -42,10 +45,13 @@ def run(arguments: Arguments) -> None:
     from oat_runtime import WorldModel
     from oat_runtime.commands.unroll import unroll
 
-    print("2/4 Fitting, from the shipped weights", flush=True)
+    print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
     model = oat_tf.adapt(oat_tf.load("builtin:tabletop"), dataset.spec)
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
-    model.fit(dataset.windows("train", batch_size=2).take(10), warmup=None)
+    # Keras's own bar shows every loss term, which is wider than a terminal.
+    with tqdm(total=_STEPS, unit="step") as bar:
+        count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: bar.update())
+        model.fit(dataset.windows("train", batch_size=2).take(_STEPS), warmup=None, verbose=0, callbacks=[count])
     model.save(out / "model.keras")
 
     print("3/4 Exporting, and checking each graph against Keras", flush=True)

@@ -1,5 +1,6 @@
 """Finds the subcommand, parses its arguments and prints errors as one line."""
 
+import gc
 import importlib
 import os
 import sys
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = tyro.cli(command.Arguments, args=rest, prog=f"oat {name}", config=(tyro.conf.FlagCreatePairsOff,))
     try:
         if name in _USE_TENSORFLOW:
+            gc.set_threshold(50_000)  # importing and tracing make millions of objects that last
             quiet.import_tensorflow()
         command.run(arguments)
     except (OatError, OSError) as error:

@@ -44,8 +44,13 @@ def sheet(rollouts: Sequence[Rollout], columns: int = 8) -> Image.Image:
 
 
 def film(rollouts: Sequence[Rollout], step_seconds: float | None = None) -> bytes:
-    """A looping GIF, with a row for each rollout and a column each for truth, prediction and slots."""
-    tiles = np.stack([_tiles(rollout.window.frames, rollout.frames, rollout.labels) for rollout in rollouts])
+    """A looping GIF, with a row for each rollout and a column each for truth, prediction and slots.
+
+    A rollout that is shorter than the others holds its last frame.
+    """
+    rows = [_tiles(rollout.window.frames, rollout.frames, rollout.labels) for rollout in rollouts]
+    steps = np.arange(max(row.shape[1] for row in rows))
+    tiles = np.stack([row.take(steps, axis=1, mode="clip") for row in rows])
     first, *rest = pictures = [
         _captioned(_grid(tiles[:, :, t], _zoom(rollouts[0])), ROWS, [_caption(t, rollouts[0].seen)] * len(rollouts))
         for t in range(tiles.shape[2])

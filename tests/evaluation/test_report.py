@@ -13,7 +13,8 @@ import pytest
 from PIL import Image
 
 from oat_tf.evaluation import evaluate, filmstrip, report
-from oat_tf.evaluation.pictures import GAP
+from oat_tf.evaluation.pictures import GAP, film
+from oat_tf.evaluation.rollout import roll_out
 from tests.evaluation import fakes
 
 MARKUP = '<b id="injected">café & "co"</b>'
@@ -86,3 +87,8 @@ def test_a_filmstrip_has_truth_above_prediction_above_slots():
     np.testing.assert_array_equal(second, predicted.frames)
     colours = [np.unique(slots[predicted.masks == label], axis=0) for label in range(3)]
     assert len(np.concatenate(colours)) == len(np.unique(np.concatenate(colours), axis=0)) == 3
+
+
+def test_a_film_of_unequal_rollouts_lasts_as_long_as_the_longest():
+    rollouts = [roll_out(fakes.Oracle(), fakes.wandering(0, length), 4) for length in (6, 9)]
+    assert Image.open(io.BytesIO(film(rollouts))).n_frames == 9

@@ -90,8 +90,11 @@ def test_a_real_model_with_no_sample_exports_and_its_bundle_imagines_what_keras_
     assert read_manifest(out)["sample"] == "synthetic" and selftest(world, out)["passed"]
     frames, actions, seen = sample["frames"], sample["actions"], model.settings.encode_steps
     assert (stream(world, frames[:seen], actions)[-1].ids >= 0).any()
-    expected = model({"frames": frames[None], "actions": actions[None]})["slots"][0, seen:, 1:]
-    np.testing.assert_allclose(world.imagine(actions[seen - 1 :]).slots, expected, atol=1e-3)
+    expected, future = model({"frames": frames[None], "actions": actions[None]}), world.imagine(actions[seen - 1 :])
+    np.testing.assert_allclose(future.slots, expected["slots"][0, seen:, 1:], atol=1e-3)
+    picture = world.decode(future)
+    np.testing.assert_allclose(picture.frames, 255 * expected["pixels"][0, seen:], atol=1)
+    np.testing.assert_array_equal(picture.labels, expected["labels"][0, seen:])
 
 
 def test_a_users_files_are_never_replaced(bundle):
