@@ -70,7 +70,7 @@ class Background(keras.layers.Layer):
         """A code [B,F-1] to a picture [B,H,W,3]."""
         (height, width), (rows, columns) = self.size, self.cells
         hidden = self.hidden(code)
-        change = ops.reshape(0.1 * full_precision(self.change(hidden)), (-1, rows, columns * 3))
+        change = ops.reshape(self._change(hidden), (-1, rows, columns * 3))
         across = np.kron(_stretch(columns, width).T, np.eye(3, dtype="float32"))
         change = ops.matmul(_stretch(rows, height), ops.matmul(change, across))
         gain = 1 + 0.3 * full_precision(self.gain(hidden))
@@ -79,3 +79,16 @@ class Background(keras.layers.Layer):
         plate = ops.reshape(ops.swapaxes(ops.reshape(plate, (-1, height, width, 3)), 1, 2), (-1, width, height * 3))
         plate = ops.reshape(ops.matmul(_slide(width, shift[:, 1]), plate), (-1, width, height, 3))
         return ops.swapaxes(plate, 1, 2) * gain[:, None, None] + ops.reshape(change, (-1, height, width, 3))
+
+    def patchiness(self, code: Tensor) -> Tensor:
+        """[B]: how unevenly a code [B,F-1] tints the plate, as squared steps in hue between neighbouring cells.
+
+        Light and shadow change brightness, or the colour of the whole frame. A patch of another hue is an object.
+        """
+        change = self._change(self.hidden(code))
+        hue = change - ops.mean(change, -1, keepdims=True)
+        steps = hue[:, 1:] - hue[:, :-1], hue[:, :, 1:] - hue[:, :, :-1]
+        return math.prod(self.size) / math.prod(self.cells) * sum(ops.sum(ops.square(x), (1, 2, 3)) for x in steps)
+
+    def _change(self, hidden: Tensor) -> Tensor:
+        return ops.reshape(0.1 * full_precision(self.change(hidden)), (-1, *self.cells, 3))

@@ -19,6 +19,7 @@ from oat_tf.settings import Settings
 from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, softmax, take_pixels
 
 _OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the background
+_PATCH_COST = 60.0  # without it, the background learns to paint an object at the place where it usually stands
 
 
 @keras.saving.register_keras_serializable("oat")
@@ -92,8 +93,9 @@ class FastMONet(MONet):
         """The background learns from every pixel that is clear of objects, and so never learns to paint them."""
         picture = self.background.decode(mean + ops.exp(log_sd) * noise.normal(ops.shape(mean)[0], mean.shape[1]))
         error = ops.matmul(flatten_pixels(ops.square(frames - picture)), np.ones((3, 1), "float32"))[..., 0]
+        misfit = ops.sum(trusted * losses.robust_error(error, self.settings.background_sd, _OUTLIER), 1)
         return {
-            "background": ops.sum(trusted * losses.robust_error(error, self.settings.background_sd, _OUTLIER), 1),
+            "background": misfit + _PATCH_COST * self.background.patchiness(mean),
             "latent_kl": self.settings.latent_kl_weight * losses.latent_kl(mean, log_sd),
         }
 
