@@ -55,7 +55,8 @@ def run(arguments: Arguments) -> None:
 
     import oat_tf
 
-    options = {name: value for name, value in vars(arguments).items() if value is not None} | {"dataset": dataset}
+    options = {name: value for name, value in vars(arguments).items() if value is not None}
+    options["dataset"] = dataset
     keras.config.set_dtype_policy(options.pop("precision"))
     with _strategy().scope():
         oat_tf.train(**options)

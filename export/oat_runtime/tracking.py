@@ -71,7 +71,7 @@ class Tracker:
         merged = self._run("merge", **inputs, assignment=assignment[None])
 
         slots, before = merged["slots"][0], predicted.objects
-        occupied, seen = slots[1:].any(-1), assignment.any(1)
+        occupied, seen = slots[1:].any(-1), assignment.sum(1) > 0
         new = occupied & ((merged["fresh"][0] > 0.5) | (before.ids == FREE))
         ids = np.where(new, predicted.next_id + np.cumsum(new) - 1, np.where(occupied, before.ids, FREE))
         fields = public_fields(slots, merged["centroids"][0], ids, self._geometry)

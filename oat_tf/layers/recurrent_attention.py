@@ -55,7 +55,8 @@ class RecurrentAttention(keras.layers.Layer):
         return ops.reshape(ops.stack([*log_masks, log_scope], 1), (-1, self.slots, math.prod(self.size)))
 
     def _unet(self, images: Tensor) -> Tensor:
-        hidden, skips = pad_to_multiple(images, 2 ** (len(self.down) - 1)), []
+        hidden = pad_to_multiple(images, 2 ** (len(self.down) - 1))
+        skips: list[Tensor] = []
         for block in self.down:
             hidden = block(ops.max_pool(hidden, 1, 2) if skips else hidden)  # every second pixel
             skips.append(hidden)

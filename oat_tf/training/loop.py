@@ -157,7 +157,7 @@ class Trainer:
 
     def _step_function(self, stage: Stage, long: bool) -> Callable[[Any, float], None]:
         alone = self.strategy.num_replicas_in_sync == 1 and type(self.strategy) is type(tf.distribute.get_strategy())
-        optimizer = getattr(stage.optimizer, "inner_optimizer", stage.optimizer)
+        optimizer: Any = getattr(stage.optimizer, "inner_optimizer", stage.optimizer)
 
         def on_replica(batch: Any) -> None:
             replica = tf.distribute.get_replica_context()

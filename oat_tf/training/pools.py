@@ -88,7 +88,7 @@ def _encoded(clips: Iterable[Clip], encode: Callable, known: dict[bytes, np.ndar
         unknown.clear()
 
     for frames, actions in clips:
-        keys = [hashlib.sha1(np.ascontiguousarray(frame), usedforsecurity=False).digest() for frame in frames]
+        keys = [hashlib.sha1(frame.tobytes(), usedforsecurity=False).digest() for frame in frames]
         unknown.update((key, frame) for key, frame in zip(keys, frames, strict=True) if key not in known)
         waiting.append((keys, actions))
         if len(unknown) >= 8 * _ENCODED_TOGETHER or len(waiting) > 256:

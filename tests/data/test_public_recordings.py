@@ -1,6 +1,7 @@
 """Real recordings, compared with what each format's own library reads. They skip where the files are absent."""
 
 import json
+import os
 from pathlib import Path
 
 import av
@@ -18,8 +19,8 @@ from oat_data.options import Options
 from oat_data.prepare import prepare
 from oat_runtime.errors import OatError
 
-DATA = Path(__file__).parents[3] / "shared/data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public recordings are not in ../shared/data")
+DATA = Path(os.environ.get("OAT_RECORDINGS", "")).resolve()
+pytestmark = pytest.mark.skipif("OAT_RECORDINGS" not in os.environ, reason="set OAT_RECORDINGS to their folder")
 
 
 def one(name, index=0, **options):

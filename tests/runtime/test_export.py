@@ -82,8 +82,10 @@ def test_a_graph_that_is_wrong_on_some_frames_is_refused(tmp_path, count, levels
         oat_export.export(Flipping(is_near(Toy().sample[0][:count], levels)), tmp_path / "bundle")
 
 
-def test_a_real_model_with_no_sample_exports_and_its_bundle_imagines_what_keras_does(tmp_path):
-    model = oat_tf.OAT.from_preset("debug", Toy().spec)
+@pytest.mark.slow
+@pytest.mark.parametrize("monet", ["fast", "paper"])
+def test_a_real_model_with_no_sample_exports_and_its_bundle_imagines_what_keras_does(tmp_path, monet):
+    model = oat_tf.OAT.from_preset("debug", Toy().spec, monet=monet)
     with pytest.warns(UserWarning, match="synthetic"):
         out = oat_export.export(model, tmp_path / "bundle")
     world, sample = WorldModel(out), np.load(out / "sample.npz")

@@ -72,5 +72,6 @@ def memory_mb(field: str) -> float | None:
 def _at_camera_size(frame: np.ndarray, geometry: Geometry) -> np.ndarray:
     top, left, height, width = geometry.crop
     image = np.zeros((*geometry.camera_size, 3), np.uint8)
-    image[top : top + height, left : left + width] = Image.fromarray(frame).resize((width, height), 0)  # nearest
+    enlarged = Image.fromarray(frame).resize((width, height), 0)  # nearest
+    image[top : top + height, left : left + width] = np.asarray(enlarged)
     return image

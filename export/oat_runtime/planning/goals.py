@@ -60,7 +60,7 @@ class Goal:
 
         ignored = _known_ids(ignore, state)
         pairs = match(state, picture, self._feature_weights, max(geometry.size)) if picture else {}
-        for row, slot in enumerate(imagination.rows):
+        for row, slot in enumerate(imagination.rows.tolist()):
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
                 self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])

@@ -61,7 +61,7 @@ class ActionSpace:
         and is reached at once and held. So neither kind has to be declared.
         """
         count, length, width = trunks.shape
-        reach = np.exp(random.uniform(*np.log(LEG_STEPS), (count, 1)))
+        reach = np.exp(random.uniform(np.log(LEG_STEPS[0]), np.log(LEG_STEPS[1]), (count, 1)))
         memory = np.exp(-0.5 * (reach * self.pace / np.maximum(self.std, 1e-12)) ** 2)
         turns = np.sort(random.integers(kept[:, None] + 1, length + 1, (count, LEGS - 1)), 1).clip(max=length - 1)
         paths = trunks
