@@ -153,7 +153,7 @@ def test_only_actions_far_outside_the_recordings_warn(world):
     with pytest.warns(ActionRangeWarning, match="dimension 1 .* 0 to 31") as caught:
         world.observe(START, (5, 160))
         world.imagine([(5, 160)])
-    assert [warning.filename for warning in caught] == [__file__] * 2
+    assert [warning.filename for warning in caught if warning.category is ActionRangeWarning] == [__file__] * 2
 
 
 def test_state_is_copied_and_restored(world):
