@@ -39,6 +39,7 @@ def run(arguments: Arguments) -> None:
     dataset = oat_data.convert(episodes, out / "dataset", _SIZE, step_seconds=seconds, overwrite=True)
 
     import keras
+    import tensorflow as tf
 
     import oat_export
     import oat_tf
@@ -46,6 +47,7 @@ def run(arguments: Arguments) -> None:
     from oat_runtime.commands.unroll import unroll
 
     print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # a few steps would not repay it
     model = oat_tf.adapt(oat_tf.load("builtin:tabletop"), dataset.spec)
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
     # Keras's own bar shows every loss term, which is wider than a terminal.
