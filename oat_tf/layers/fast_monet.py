@@ -90,7 +90,7 @@ class FastMONet(MONet):
     def _background_terms(
         self, frames: Tensor, mean: Tensor, log_sd: Tensor, trusted: Tensor, noise: Noise
     ) -> dict[str, Tensor]:
-        """The background learns from every pixel that is clear of objects, and so never learns to paint them."""
+        """The background learns from every pixel that is clear of objects, and pays for patches of another hue."""
         picture = self.background.decode(mean + ops.exp(log_sd) * noise.normal(ops.shape(mean)[0], mean.shape[1]))
         error = ops.matmul(flatten_pixels(ops.square(frames - picture)), np.ones((3, 1), "float32"))[..., 0]
         misfit = ops.sum(trusted * losses.robust_error(error, self.settings.background_sd, _OUTLIER), 1)
