@@ -15,14 +15,17 @@ from oat_runtime.tracking import assign
 # The mean difference in RGB, from 0 to 1, past which two things are not the same object.
 OTHER_COLOUR = 0.2
 # The arm's pose in a goal frame counts for little, or the cheapest plan would be to go there and leave the objects.
-DRIVEN_WEIGHT = 0.1
+DRIVEN_WEIGHT = 0.05
 # Against a pixel of the centroid's distance, for a pixel's worth of the rest of the pose.
 SHAPE_WEIGHT = 0.8
+# A compact object looks much the same however it is turned, so its shape mostly tells how much of it the hand hides.
+# It keeps this share of the weight. An outline whose inertia is `SPRAWLING` times a disc's of its area gets all of it.
+COMPACT_SHARE, SPRAWLING = 0.15, 1.7
 # For the mean square of the pixels that the objects move in a step. A model predicts a gentle push best.
 SHOVE_WEIGHT = 1.0
 # Shifting the object that is most out of place by this many pixels earns this share of its distance. That draws the
 # arm to it even when the horizon is too short for a useful push.
-TOUCH_PIXELS, TOUCH_BONUS = 1.5, 0.03
+TOUCH_PIXELS, TOUCH_BONUS = 1.5, 0.1
 
 
 def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> dict[int, int]:
@@ -39,6 +42,13 @@ def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> di
     scores = np.where(possible, np.maximum(2 - misfit, 1e-3), 0)
     pairs = assign(scores, goal.objects.visible) * possible
     return {int(slot): int(other) for slot, other in zip(*np.nonzero(pairs))}
+
+
+def shape_weight(mask: np.ndarray) -> float:
+    """How much the pose of an object with this mask [H,W] counts, beside its place."""
+    pixels = np.argwhere(mask)
+    inertia = 2 * np.pi * pixels.var(0).sum() / len(pixels) if len(pixels) else 1
+    return SHAPE_WEIGHT * float(np.clip((inertia - 1) / (SPRAWLING - 1), COMPACT_SHARE, 1))
 
 
 class Goal:
@@ -64,16 +74,16 @@ class Goal:
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
                 self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
-                self._pose_weights[row] = DRIVEN_WEIGHT if driven[row] else 1
-        if picture and not self._pose_weights.any():
+                self._pose_weights[row] = shape_weight(picture.objects.labels == 1 + pairs[slot])
+                self._place_weights[row] = DRIVEN_WEIGHT if driven[row] else 1
+        if picture and not self._place_weights.any():
             raise OatError(
                 "the goal frame shows none of the tracked objects, or only ignored ones; "
                 "take it with the same camera and colour order"
             )
         # If all that the frame shows is driven, such as an object in the hand, then that is the goal.
         if picture:
-            self._pose_weights /= self._pose_weights.max()
-            self._place_weights = self._pose_weights.copy()
+            self._place_weights /= self._place_weights.max()
         for identity, pixel in targets.items():
             if identity not in ids.tolist() or identity in ignored:
                 raise OatError(f"the target's id {identity!r} is ignored or not tracked; the ids are {ids.tolist()}")
@@ -82,7 +92,9 @@ class Goal:
             self._pose_weights[row], self._place_weights[row] = 0, 1
         errors = self._errors(imagination.slots, imagination.centroids)
         self._waiting, self._bonus = errors.argmax(), TOUCH_BONUS * errors.max()
-        self._passive, self._now = ~driven, imagination.centroids
+        # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
+        real = state.objects.visible[imagination.rows] | (self._place_weights > 0)
+        self._passive, self._now = real & ~driven, imagination.centroids
 
     def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
@@ -110,7 +122,7 @@ class Goal:
         used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
         pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
         shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
-        return self._place_weights * np.linalg.norm(offsets, axis=-1) + SHAPE_WEIGHT * self._pose_weights * shape
+        return self._place_weights * (np.linalg.norm(offsets, axis=-1) + self._pose_weights * shape)
 
 
 def _known_ids(ignore: Iterable[int], state: State) -> set[int]:

@@ -10,6 +10,8 @@ from oat_runtime.planning.space import ActionSpace
 PROBE_STEPS, REST_STEPS = 8, 4
 # A slot is driven if it moves this share of the most responsive slot's distance, and at least this many model pixels.
 DRIVEN_SHARE, DRIVEN_PIXELS = 0.4, 0.25
+# The mean difference in RGB, from 0 to 1, within which a slot that moves less, or is hidden, is a piece of that one.
+SAME_COLOUR = 0.1
 
 
 def driven_rows(imagination: Imagination, space: ActionSpace, start: np.ndarray) -> np.ndarray:
@@ -24,9 +26,12 @@ def driven_rows(imagination: Imagination, space: ActionSpace, start: np.ndarray)
     paths = imagination.unroll((start + ramps).astype(np.float32))[1]
     moved = paths[:, -1] - paths[:, PROBE_STEPS // 2 - 1]
     response = np.sqrt(np.maximum(-np.sum(moved[:width] * moved[width:], -1), 0)).max(0)
+    visible, colours = imagination.state.objects.visible[imagination.rows], imagination.state.colours[imagination.rows]
     # The model may think that an object behind the hand goes along with it.
-    response *= imagination.state.objects.visible[imagination.rows] | (response == response.max())
-    return response > max(DRIVEN_SHARE * response.max(initial=0), DRIVEN_PIXELS)
+    response *= visible | (response == response.max())
+    driven = response > max(DRIVEN_SHARE * response.max(), DRIVEN_PIXELS)
+    alike = driven.any() & (np.abs(colours - colours[response.argmax()]).mean(-1) < SAME_COLOUR)
+    return driven | (alike & ((response > DRIVEN_PIXELS) | ~visible))
 
 
 def resting_action(imagination: Imagination, space: ActionSpace) -> np.ndarray:
