@@ -32,6 +32,8 @@ class Arguments:
     """Tabletop: move the camera to its right by this share of the view, such as 0.02."""
     light_change: float = 0.0
     """Tabletop: make the light stronger (0.2) or weaker (-0.2) by this share."""
+    careless: float = 0.0
+    """Tabletop: the share of episodes in which the operator pushes blindly, so that objects slip off."""
     overwrite: bool = False
     """Replace a data set that is already at --out."""
 
@@ -53,6 +55,7 @@ def run(arguments: Arguments) -> None:
         control=arguments.control,
         camera_shift=arguments.camera_shift,
         light_change=arguments.light_change,
+        careless=arguments.careless,
     )
     dataset = oat_data.convert(
         episodes, arguments.out, size, step_seconds=worlds.STEP_SECONDS[arguments.world], overwrite=arguments.overwrite

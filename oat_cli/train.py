@@ -26,6 +26,8 @@ class Arguments:
     """Decides the first weights, the noise and the batches."""
     init: str | None = None
     """Fine-tune from a run folder, a .keras file or builtin:NAME. Its actions may have another width."""
+    keep_perception: bool = False
+    """With --init: skip the background and perception stages, for more recordings of a scene that the model knows."""
     slots: int | None = None
     """Detections in a frame, the background among them."""
     memory: int | None = None
@@ -36,6 +38,16 @@ class Arguments:
     """Width of the transition."""
     encode_steps: int | None = None
     """Frames seen at the start of a training window."""
+    aligned: bool | None = None
+    """An ablation: False gives detection k to memory slot k."""
+    remembers: bool | None = None
+    """An ablation: False forgets an object as soon as it is hidden."""
+    true_masks: bool | None = None
+    """An ablation: True feeds MONet the data set's masks. Such a model cannot be exported."""
+    shuffle_slots: bool | None = None
+    """An ablation: True reorders the detections in every frame."""
+    transition_loss: Literal["slots", "matched", "pixels"] | None = None
+    """An ablation: what a prediction is compared with. By default, slots."""
     learning_rate: float | None = None
     """By default 0.001 for fast and debug, whose stages scale it, and 0.0001 for paper."""
     batch_size: int | None = None

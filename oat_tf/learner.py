@@ -52,6 +52,11 @@ class Learner(keras.Model):
         """The share of each of the optimizer's updates that is kept."""
         return 1.0
 
+    @property
+    def held(self) -> Sequence[keras.Variable]:
+        """Weights that get no gradient. They stay trainable, so that an optimizer's state keeps its shape."""
+        return ()
+
     def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
         """As Keras's, but the loss terms are the model's own."""
         if args or kwargs.get("loss") is not None or kwargs.get("metrics"):
@@ -74,8 +79,11 @@ class Learner(keras.Model):
         with tf.GradientTape() as tape:
             values, count = self._values(batch, training=True)
             loss = optimizer.scale_loss(tf.reduce_sum(values) / replicas)
-        gradients = tape.gradient(loss, variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-        gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        held = set(map(id, self.held))
+        gradients = [
+            tf.zeros_like(variable) if gradient is None or id(variable) in held else tf.convert_to_tensor(gradient)
+            for variable, gradient in zip(variables, tape.gradient(loss, variables), strict=True)
+        ]
         if replicas > 1:
             values, *gradients = replica.all_reduce("SUM", [values / replicas, *gradients])
         norm = tf.linalg.global_norm(gradients)

@@ -1,7 +1,9 @@
 """The OAT model: MONet, Memory AlignNet and the transition, as one Keras model."""
 
 import dataclasses
+import functools
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,15 +14,15 @@ from oat_runtime.errors import OatError
 from oat_runtime.spec import Spec
 from oat_tf import dynamics
 from oat_tf.batches import check_batch
-from oat_tf.layers.alignnet import merge
 from oat_tf.layers.cores import CORES, Core
 from oat_tf.layers.fast_monet import FastMONet
-from oat_tf.layers.monet import MONet
+from oat_tf.layers.monet import MONet, Percept, shuffled
 from oat_tf.layers.paper_monet import PaperMONet
 from oat_tf.learner import Learner
 from oat_tf.noise import Noise
+from oat_tf.pixel_loss import pixel_error
 from oat_tf.settings import Settings, preset
-from oat_tf.tensors import Tensor, pixel_pitch, seeded
+from oat_tf.tensors import Tensor, flatten_pixels, pixel_pitch, seeded
 from oat_tf.training.budget import Warmup
 from oat_tf.training.fitting import prepare_fit
 from oat_tf.training.stages import JointStage
@@ -108,25 +110,42 @@ class OAT(Learner):
         """A learning rate that suits the warm-up would undo it, so afterwards each update is scaled down."""
         return JointStage.pace if "dynamics" in self.finished else 1.0
 
+    @property
+    def held(self) -> Sequence[keras.Variable]:
+        return self.monet.trainable_weights if self.settings.true_masks and "perception" in self.finished else ()
+
+    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
+        """Takes uint8 frames [B,H,W,3], with the masks as a fourth channel if the model is fed `true_masks`."""
+        if not self.settings.true_masks:
+            percept = self.monet.perceive(ops.cast(frames, "float32") / 255, noise)
+        elif frames.shape[-1] == 4:
+            ids = ops.cast(flatten_pixels(frames)[..., 3], "int32")
+            log_masks = ops.log(ops.one_hot(ids, self.settings.slots, axis=1, dtype="float32") + 1e-8)
+            percept = self.monet.perceive(ops.cast(frames[..., :3], "float32") / 255, noise, log_masks)
+        else:
+            raise OatError("a model with true_masks cannot run on frames alone, so it serves experiments, not a robot")
+        return shuffled(percept, frames) if self.settings.shuffle_slots else percept
+
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
-        frames, actions = check_batch(batch, self.spec)
+        frames, actions = check_batch(batch, self.spec, self.settings)
         length = frames.shape[1]
-        percept = self.monet.perceive(ops.cast(ops.reshape(frames, (-1, *self.spec.size, 3)), "float32") / 255, noise)
+        percept = self.perceive(ops.reshape(frames, (-1, *frames.shape[2:])), noise)
         terms = {name: ops.mean(ops.reshape(term, (-1, length)), 1) for name, term in percept.terms.items()}
         detections = ops.reshape(percept.detections, (-1, length, *percept.detections.shape[1:]))
         if not self.settings.dynamics_reach_monet:
             detections = ops.stop_gradient(detections)
-        return terms | self.dynamics.loss_terms(detections, actions, noise if training else None)
+        in_pixels = functools.partial(pixel_error, self.monet, frames, noise)
+        return terms | self.dynamics.loss_terms(detections, actions, noise if training else None, None, in_pixels)
 
     def call(self, batch: Any) -> dict[str, Tensor]:
         """Sees the first `encode_steps` frames of each window and imagines the others, which it never reads.
 
         Gives the "slots" [B,T,1+M,F], and their "pixels" [B,T,H,W,3] in 0..1 and "labels" [B,T,H,W].
         """
-        frames, actions = check_batch(batch, self.spec)
+        frames, actions = check_batch(batch, self.spec, self.settings)
         length, size = frames.shape[1], self.spec.size
         seen = min(self.settings.encode_steps, length)
-        detections = self.encode(ops.reshape(frames[:, :seen], (-1, *size, 3)))["detections"]
+        detections = self.encode(ops.reshape(frames[:, :seen], (-1, *frames.shape[2:])))["detections"]
         slots = self.dynamics.unroll(ops.reshape(detections, (-1, seen, *detections.shape[1:])), actions)
         drawn = self.decode(ops.reshape(slots, (-1, *slots.shape[2:])))
         return {
@@ -152,7 +171,7 @@ class OAT(Learner):
         return np.append(np.float32(0), self.monet.feature_weights.goal)
 
     def encode(self, frames: Tensor) -> dict[str, Tensor]:
-        percept = self.monet.perceive(ops.cast(frames, "float32") / 255)
+        percept = self.perceive(frames)
         masks = ops.reshape(percept.masks, (-1, self.settings.slots, *self.spec.size))
         return {"detections": percept.detections, "masks": masks}
 
@@ -162,7 +181,8 @@ class OAT(Learner):
 
     def merge(self, state: Tensor, detections: Tensor, assignment: Tensor) -> dict[str, Tensor]:
         predicted = self.dynamics.layout.unpack(state)
-        merged, fresh = merge(predicted, detections, assignment, self.dynamics.align(predicted, detections).new)
+        new = self.dynamics.align(predicted, detections).new
+        merged, fresh = self.dynamics.merge(predicted, detections, assignment, new)
         return {"merged": merged.pack(), "fresh": fresh[:, 1:, 0]}
 
     def step(self, state: Tensor, action: Tensor) -> Tensor:

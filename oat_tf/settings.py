@@ -29,8 +29,18 @@ class Settings:
     """Frames seen at the start of a window. The rest are unrolled."""
     vary_encode_steps: bool = True
     """Train some windows with fewer or more frames seen, as a stream on a robot has."""
+    longest_window: int = 44
+    """The most frames of a window on which the warm-up trains the dynamics."""
     aligned: bool = True
     """False gives detection k to memory slot k: the paper's OT."""
+    remembers: bool = True
+    """False keeps no memory m beside the last prediction, and frees the slot of an object that is not detected."""
+    true_masks: bool = False
+    """Detection k is the object whose id in the data's masks is k. MONet is frozen once its own stage is done."""
+    shuffle_slots: bool = False
+    """Put the objects' detections in another order in every frame."""
+    transition_loss: Literal["slots", "matched", "pixels"] = "slots"
+    """Compare a prediction with its slot's detection, with the nearest by a Hungarian match, or with the frame."""
 
     background_sd: float = 0.09
     foreground_sd: float = 0.11
@@ -61,7 +71,7 @@ class Settings:
             raise OatError(f"slots is {self.slots}, but a model needs 2 or more: the background and an object")
         if self.memory < self.slots - 1:
             raise OatError(f"memory is {self.memory}, but {self.slots} slots need at least {self.slots - 1}")
-        for name in ("latent", "channels", "sampled_pixels", "width"):
+        for name in ("latent", "channels", "sampled_pixels", "width", "longest_window"):
             if getattr(self, name) < 2:
                 raise OatError(f"{name} is {getattr(self, name)}, but a model needs 2 or more")
         if self.encode_steps < 1:

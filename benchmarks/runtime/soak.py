@@ -10,7 +10,7 @@ from oat_data.worlds.record import operate
 from oat_runtime import WorldModel
 from oat_runtime.commands.bench import memory_mb
 
-PARTS, CHECK_EVERY, AHEAD = 10, 20, 10
+PARTS, CHECK_EVERY, AHEAD = 10, 100, 10
 UNSEEN_SEED = 1_000_003
 
 

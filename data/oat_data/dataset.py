@@ -70,6 +70,7 @@ class Dataset:
         *,
         hop: int | None = None,
         drop_remainder: bool = False,
+        masks: bool = False,
     ) -> "tf.data.Dataset":
         """One epoch of batches `{"frames": uint8 [B,length,H,W,3], "actions": float32 [B,length-1,A]}`.
 
@@ -84,7 +85,10 @@ class Dataset:
             hop: frames between the starts of windows. By default `length`, so that an epoch is about one pass over the
                 frames; 1 gives every window in each epoch.
             drop_remainder: leave out a short last batch.
+            masks: add the true `"masks"`, uint8 [B,length,H,W].
         """
+        if masks and not self.has_masks:
+            raise OatError(f"{self.path} has no masks")
         hop = length if hop is None else hop
         if min(length, batch_size, hop) < 1:
             raise OatError(f"length, batch_size and hop must be at least 1, not {length}, {batch_size} and {hop}")
@@ -100,7 +104,8 @@ class Dataset:
 
         shards = [shard for name in (SPLITS if split == "all" else [split]) for shard in self._shards(name)]
         shuffle = split == "train" if shuffle is None else shuffle
-        return windows(shards, lengths, self.spec, length, hop, batch_size, seed if shuffle else None, drop_remainder)
+        order = seed if shuffle else None
+        return windows(shards, lengths, self.spec, length, hop, batch_size, order, drop_remainder, masks)
 
     def _column(self, key: str, split: str) -> list[Any]:
         if split not in (*SPLITS, "all"):

@@ -22,6 +22,7 @@ def windows(
     batch_size: int,
     seed: int | None,
     drop_remainder: bool,
+    masks: bool,
 ) -> tf.data.Dataset:
     """See `Dataset.windows`. With no seed the windows come in order, the first of each episode at frame 0."""
     count = sum(math.ceil(max(frames - length + 1, 0) / hop) for frames in lengths)
@@ -30,19 +31,22 @@ def windows(
     # Overlapping windows are dealt over several passes. Otherwise the shuffle buffer would fill with near copies from
     # a few episodes.
     passes = 1 if seed is None else math.ceil(length / hop)
+    shapes = {"frames": (-1, *spec.size, 3)} | ({"masks": (-1, *spec.size)} if masks else {})
 
     def cut(record: tf.Tensor, offset: tf.Tensor, turn: tf.Tensor) -> tf.data.Dataset:
         stored = tf.io.parse_single_example(
-            record, dict.fromkeys(("frames", "actions"), tf.io.FixedLenFeature((), tf.string))
+            record, dict.fromkeys((*shapes, "actions"), tf.io.FixedLenFeature((), tf.string))
         )
-        frames = tf.reshape(tf.io.decode_raw(stored["frames"], tf.uint8), (-1, *spec.size, 3))
+        films = {key: tf.reshape(tf.io.decode_raw(stored[key], tf.uint8), shape) for key, shape in shapes.items()}
         actions = tf.reshape(tf.io.decode_raw(stored["actions"], tf.float32), (-1, spec.action_width))
-        positions = tf.maximum(tf.shape(frames, tf.int64)[0] - length + 1, 0)
+        positions = tf.maximum(tf.shape(films["frames"], tf.int64)[0] - length + 1, 0)
         # Wrapping round makes every start equally likely, and the count the same for every offset.
         starts = (tf.range(0, positions, hop) + offset) % tf.maximum(positions, 1)
         steps = starts[turn::passes, None] + tf.range(length, dtype=tf.int64)
         return tf.data.Dataset.from_tensor_slices(steps).map(
-            lambda step: {"frames": tf.gather(frames, step), "actions": tf.gather(actions, step[:-1])}
+            lambda step: (
+                {key: tf.gather(films[key], step) for key in films} | {"actions": tf.gather(actions, step[:-1])}
+            )
         )
 
     files = tf.data.Dataset.from_tensor_slices([str(shard) for shard in shards])
@@ -51,7 +55,7 @@ def windows(
         cuts = tf.data.TFRecordDataset(files).flat_map(lambda record: cut(record, zero, zero))
     else:
         cuts = _shuffled(files, len(shards), passes, seed).flat_map(cut)
-        window_bytes = length * spec.size[0] * spec.size[1] * 3
+        window_bytes = length * spec.size[0] * spec.size[1] * (3 + masks)
         cuts = cuts.shuffle(min(count, max(SHUFFLE_BYTES // window_bytes, batch_size)), seed)
     cuts = cuts.apply(tf.data.experimental.assert_cardinality(count))
     options = tf.data.Options()

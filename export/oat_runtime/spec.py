@@ -13,7 +13,7 @@ from PIL import Image
 
 from oat_runtime.errors import OatError
 
-_FILTERS: Any = getattr(Image, "Resampling", Image)  # Pillow moved them in 9.1
+FILTERS: Any = getattr(Image, "Resampling", Image)  # Pillow moved them in 9.1
 
 COMBINE_RULES = ("last", "sum", "mean")
 
@@ -43,7 +43,7 @@ class Geometry:
         if frame.dtype != np.uint8:
             raise OatError(f"a frame must be uint8 with values 0..255, not {frame.dtype}")
         if frame.shape == (*self.camera_size, 3):
-            return self._resample(frame, _FILTERS.BOX)
+            return self._resample(frame, FILTERS.BOX)
         if frame.shape == (*self.size, 3):
             return frame
         raise OatError(
@@ -53,7 +53,7 @@ class Geometry:
 
     def prepare_mask(self, mask: np.ndarray) -> np.ndarray:
         """Crop and resize one uint8 [H,W] image of object ids, without mixing ids."""
-        return self._resample(mask, _FILTERS.NEAREST)
+        return self._resample(mask, FILTERS.NEAREST)
 
     def to_camera(self, points: np.ndarray) -> np.ndarray:
         """Model pixels [...,2] as x, y to uncropped camera pixels. The centre of the first pixel is 0, 0."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oat_runtime.assignment import assign
 from oat_runtime.backends import Backend
 from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
@@ -14,18 +15,6 @@ from oat_runtime.results import Objects, State
 from oat_runtime.spec import Geometry
 
 FREE = -1
-
-
-def assign(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The 0/1 assignment [M,D] with the highest total of `scores` [M,D], among the `present` [D] detections."""
-    # Imported here because it takes longer than all the rest, and conversion uses this package without it.
-    from scipy.optimize import linear_sum_assignment
-
-    kept = np.flatnonzero(present)
-    rows, columns = linear_sum_assignment(-scores[:, kept])
-    assignment = np.zeros_like(scores)
-    assignment[rows, kept[columns]] = 1
-    return assignment
 
 
 def public_fields(slots: np.ndarray, centroids: np.ndarray, ids: np.ndarray, geometry: Geometry) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,6 +50,10 @@ class Rollout:
     def labels(self) -> np.ndarray:
         """[T,H,W]: the labels of the seen frames, then those of the predictions."""
         return np.concatenate([self.observed[: self.seen], self.imagined])
+
+
+Roll = Callable[[Episode, int, np.ndarray | None], Rollout]
+"""`roll_out`, with its model filled in."""
 
 
 def roll_out(world: WorldModel, window: Episode, seen: int, other_actions: np.ndarray | None = None) -> Rollout:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import warnings
 from pathlib import Path
@@ -16,12 +17,12 @@ from oat_runtime.errors import OatError
 from oat_tf.evaluation import report
 from oat_tf.evaluation.mask_scores import MaskScores
 from oat_tf.evaluation.pixel_scores import PixelScores, SlotScores
-from oat_tf.evaluation.rollout import Rollout, check_fit, roll_out
+from oat_tf.evaluation.rollout import Roll, Rollout, check_fit, roll_out
 from oat_tf.evaluation.verdict import diagnose
 from oat_tf.evaluation.windows import Episodes, mean_training_frame, partners, read, spread
 
 if TYPE_CHECKING:
-    from oat_runtime import ActionRangeWarning, WorldModel
+    from oat_runtime import WorldModel
 
 FORMAT_VERSION = 1
 EXAMPLES = 4
@@ -66,12 +67,19 @@ def evaluate(
         windows: the most to score. They are spread evenly over the split, the same ones in every run.
         progress: whether to draw a progress bar on stderr.
     """
+    check_fit(world.spec, dataset.spec)
+    return score(functools.partial(roll_out, world), dataset, split, horizon, seen, windows, progress)
+
+
+def score(
+    roll: Roll, dataset: Episodes, split: str, horizon: int, seen: int, windows: int, progress: bool = False
+) -> Evaluation:
+    """`evaluate`, for any model that can make a `Rollout`."""
     for name, value in ("horizon", horizon), ("seen", seen), ("windows", windows):
         if value < 1:
             raise OatError(f"--{name} must be at least 1, not {value}")
     if split not in SPLITS:
         raise OatError(f"there is no split {split!r}; choose from {', '.join(SPLITS)}")
-    check_fit(world.spec, dataset.spec)
     starts = spread(dataset, split, seen, horizon, windows)
     # Reading twice keeps only the actions, and never the frames, of more than one episode in memory.
     actions = [window.actions for window in read(dataset, split, starts, seen + horizon)]
@@ -86,7 +94,7 @@ def evaluate(
         with warnings.catch_warnings():
             # Held-out episodes stray from the training range as a matter of course, and their units are known.
             warnings.simplefilter("ignore", ActionRangeWarning)
-            rollout = roll_out(world, window, seen, others[index])
+            rollout = roll(window, seen, others[index])
         for scorer in scorers:
             scorer.add(rollout)
         if index in shown:

@@ -8,7 +8,7 @@ from keras import ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.state import State
-from oat_tf.tensors import Tensor, full_precision, log_softmax
+from oat_tf.tensors import Tensor, full_precision, log_softmax, softmax
 
 NEW_OBJECT_COST = 6.0
 """A detection that is further than this from every object in memory is a new one."""
@@ -78,6 +78,14 @@ def in_order(state: State, detections: Tensor) -> Alignment:
     present, used = detections[:, 1:, 0], state.used[:, 1:]
     adjacency = np.eye(used.shape[1], present.shape[1], dtype="float32") * present[:, None]
     return Alignment(adjacency, 30 * (adjacency - 1), present, (1 - used) * ops.ones_like(adjacency))
+
+
+def by_nearness(state: State, detections: Tensor, weights: np.ndarray) -> Alignment:
+    """Nothing learned: the scores are the squared distances from the predictions, with `weights` [F-1]."""
+    present, used = detections[:, 1:, 0], state.used[:, 1:]
+    distance = ops.sum(weights * ops.square(state.latent[:, 1:, None] - detections[:, None, 1:, 1:]), -1)
+    scores = -ops.where(used > 0, distance, 1e3)
+    return Alignment(softmax(scores, 1) * present[:, None], scores, present, (1 - used) * ops.ones_like(scores))
 
 
 def merge(state: State, detections: Tensor, assignment: Tensor, new: Tensor) -> tuple[State, Tensor]:

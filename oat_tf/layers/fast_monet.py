@@ -12,7 +12,7 @@ from oat_tf.layers import geometry
 from oat_tf.layers.background import Background
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, drawn
-from oat_tf.layers.seeded_attention import Attended, SeededAttention
+from oat_tf.layers.seeded_attention import Attended, SeededAttention, given
 from oat_tf.layers.sprites import SpriteDecoder
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
@@ -59,10 +59,13 @@ class FastMONet(MONet):
     def locate(self, latents: Tensor) -> Tensor:
         return latents[..., geometry.CENTRE]
 
-    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
+    def perceive(self, frames: Tensor, noise: Noise | None = None, log_masks: Tensor = None) -> Percept:
         scene_mean, scene_log_sd = self.background.encode(frames)
         backdrop = ops.stop_gradient(self.background.decode(scene_mean))
-        attended = self.attention.attend(frames, backdrop, noise)
+        if log_masks is None:
+            attended = self.attention.attend(frames, backdrop, noise)
+        else:
+            attended = given(log_masks, self.settings.channels)
         shape, detail = geometry.describe_masks(attended.masks[:, 1:], flatten_pixels(frames), self.size)
         summary = self.summary(ops.concatenate([shape[..., geometry.CENTRE.stop :], detail, attended.looks], -1))
         mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)
@@ -75,12 +78,21 @@ class FastMONet(MONet):
             terms = self._background_terms(frames, scene_mean, scene_log_sd, 1 - near, noise)
             terms["latent_kl"] += self.settings.latent_kl_weight * ops.sum(losses.latent_kl(mean, log_sd), 1)
             terms |= self._pixel_terms(frames, backdrop, attended, ops.concatenate([shape, code], -1), near, noise)
-            terms["attachment"] = attended.joined.error
+            terms["attachment"] = attended.attachment_error
         return Percept(as_detections(latents, attended.masks), attended.masks, terms)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         log_masks, colours = self.decoder.draw(slots[:, 1:, 1:], drawn(slots[:, 1:]), grid(self.size).T[None])
         backdrop = ops.swapaxes(flatten_pixels(self.background.decode(slots[:, 0, 1:])), 1, 2)
+        return log_masks, ops.concatenate([backdrop[:, None], colours], 1)
+
+    def decode_at(self, slots: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        return self._draw_at(self.background.decode(slots[:, 0, 1:]), slots[:, 1:, 1:], drawn(slots[:, 1:]), index)
+
+    def _draw_at(self, backdrop: Tensor, latents: Tensor, shown: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        points = ops.swapaxes(ops.take(grid(self.size), index, axis=0), 1, 2)
+        log_masks, colours = self.decoder.draw(latents, shown, points)
+        backdrop = ops.swapaxes(take_pixels(flatten_pixels(backdrop), index), 1, 2)
         return log_masks, ops.concatenate([backdrop[:, None], colours], 1)
 
     def background_terms(self, frames: Tensor, noise: Noise) -> dict[str, Tensor]:
@@ -104,13 +116,10 @@ class FastMONet(MONet):
     ) -> dict[str, Tensor]:
         """Sums over all pixels, estimated from a sample that is drawn mostly near the foreground."""
         settings = self.settings
-        missed = ops.sigmoid(attended.cues[..., 0])
-        index, weight = sample_pixels(near + 0.5 * missed + 0.01, settings.sampled_pixels, noise)
-        target, backdrop = (ops.swapaxes(take_pixels(flatten_pixels(x), index), 1, 2) for x in (frames, backdrop))
-        points = ops.swapaxes(ops.take(grid(self.size), index, axis=0), 1, 2)
-        log_decoded, colours = self.decoder.draw(latents, 1.0, points)
-        colours = ops.concatenate([backdrop[:, None], colours], 1)
-        log_masks = self.attention.log_masks_at(attended, index)
+        index, weight = sample_pixels(near + 0.5 * attended.contrast + 0.01, settings.sampled_pixels, noise)
+        target = ops.swapaxes(take_pixels(flatten_pixels(frames), index), 1, 2)
+        log_decoded, colours = self._draw_at(backdrop, latents, 1.0, index)
+        log_masks = attended.log_masks_at(index)
         # The cost may merge slots but not fade them, or small objects would be given to the background.
         shares = softmax(log_masks[:, 1:], 1) * ops.stop_gradient(1 - ops.exp(log_masks[:, :1]))
         per_pixel = {

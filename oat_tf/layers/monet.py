@@ -11,6 +11,7 @@ from oat_tf.tensors import Size, Tensor
 
 MIN_AREA = 2.0
 """A detection whose mask sums to fewer pixels than this is empty."""
+_ORDERS = 251
 
 
 class FeatureWeights(NamedTuple):
@@ -66,8 +67,11 @@ class MONet(keras.layers.Layer):
     def feature_weights(self) -> FeatureWeights:
         raise NotImplementedError
 
-    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
-        """Takes frames [B,H,W,3] in 0..1. With `noise`, also computes the loss terms."""
+    def perceive(self, frames: Tensor, noise: Noise | None = None, log_masks: Tensor = None) -> Percept:
+        """Takes frames [B,H,W,3] in 0..1. With `noise`, also computes the loss terms.
+
+        `log_masks` [B,K,P] take the attention's place. Only a model with `true_masks` passes them.
+        """
         raise NotImplementedError
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,6 +80,12 @@ class MONet(keras.layers.Layer):
         A slot that is not visible is not drawn. The runtime leaves such slots out, so R is not known while tracing.
         """
         raise NotImplementedError
+
+    def decode_at(self, slots: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        """As `decode`, at the pixels `index` [B,N] alone."""
+        log_masks, colours = self.decode(slots)
+        pick = keras.ops.take_along_axis
+        return pick(log_masks, index[:, None], 2), pick(colours, index[:, None, None], 3)
 
     def locate(self, latents: Tensor) -> Tensor:
         """Objects' latents [...,F-1] to their centroids [...,2] in image coordinates."""
@@ -88,6 +98,15 @@ def as_detections(latents: Tensor, masks: Tensor) -> Tensor:
     present = ops.cast(ops.sum(masks[:, 1:], -1, keepdims=True) > MIN_AREA, "float32")
     present = ops.concatenate([ops.ones_like(present[:, :1]), present], 1)
     return ops.concatenate([present, present * latents], -1)
+
+
+def shuffled(percept: Percept, frames: Tensor) -> Percept:
+    """Reorders the objects' detections by a checksum of each uint8 frame, which every runtime computes alike."""
+    ops, count = keras.ops, percept.detections.shape[1]
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(1, count), (_ORDERS, 1)), axis=1)
+    matrices = np.eye(count, dtype="float32")[np.pad(orders, ((0, 0), (1, 0)))]
+    chosen = ops.take(matrices, ops.sum(ops.cast(frames, "int32"), (1, 2, 3)) % _ORDERS, axis=0)
+    return Percept(ops.matmul(chosen, percept.detections), ops.matmul(chosen, percept.masks), percept.terms)
 
 
 def drawn(slots: Tensor) -> Tensor:

@@ -49,9 +49,9 @@ class PaperMONet(MONet):
     def locate(self, latents: Tensor) -> Tensor:
         return full_precision(self.locator[1](self.locator[0](latents)))
 
-    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
+    def perceive(self, frames: Tensor, noise: Noise | None = None, log_masks: Tensor = None) -> Percept:
         slots = self.settings.slots
-        log_masks = self.attention(frames)
+        log_masks = self.attention(frames) if log_masks is None else log_masks
         pictures = ops.repeat(frames, slots, 0)
         hidden = ops.concatenate([pictures, ops.reshape(log_masks, (-1, *self.size, 1))], -1)
         for layer in self.encoder:

@@ -1,12 +1,14 @@
 """The fast MONet's attention: one U-Net pass, then stick-breaking around seed pixels."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import layers, ops
 
-from oat_tf.layers.attachments import Attachments, Joined
+from oat_tf.layers.attachments import Attachments
 from oat_tf.layers.dense import Dense
 from oat_tf.noise import Noise
 from oat_tf.tensors import (
@@ -59,17 +61,26 @@ def _depth_to_space(images: Tensor) -> Tensor:
 class Attended(NamedTuple):
     masks: Tensor
     """[B,K,P], with no gradient."""
-    features: Tensor
-    """[B,P,C]: the U-Net's output."""
-    cues: Tensor
-    """[B,P,6]: what the foreground logit, colour and position are before the U-Net corrects them."""
+    log_masks_at: Callable[[Tensor], Tensor]
+    """Their logarithm at the pixels [B,N], as [B,K,N], with a gradient."""
     looks: Tensor
     """[B,K-1,C]: each object's mean features."""
-    seeds: Tensor
-    """[B,K-1,D]: each part's mean embedding."""
-    precisions: Tensor
-    """[B,K-1,D]: how closely a pixel must match it."""
-    joined: Joined
+    contrast: Tensor
+    """[B,P]: from 0 to 1, how plainly a pixel differs from the background."""
+    attachment_error: Tensor
+    """[B]"""
+
+
+def given(log_masks: Tensor, channels: int) -> Attended:
+    """Log masks [B,K,P] from elsewhere, in place of the attention's."""
+    masks = ops.stop_gradient(ops.exp(log_masks))
+    nothing = ops.zeros_like(masks)
+    looks = ops.repeat(nothing[:, 1:, :1], channels, -1)
+
+    def at(index: Tensor) -> Tensor:
+        return ops.swapaxes(take_pixels(ops.swapaxes(log_masks, 1, 2), index), 1, 2)
+
+    return Attended(masks, at, looks, nothing[:, 0], nothing[:, 0, 0])
 
 
 class SeededAttention(keras.layers.Layer):
@@ -122,20 +133,23 @@ class SeededAttention(keras.layers.Layer):
         seeds = ops.swapaxes(self._fields(looks, ops.matmul(region, cues))[1], 1, 2)
         shares = joined.groups * ops.sum(parts, -1)[:, None]
         looks = ops.matmul(shares, looks) / (ops.sum(shares, -1, keepdims=True) + 1e-3)
-        return Attended(stacked, features, cues, looks, seeds, ops.concatenate(precisions, 1), joined)
+        at = functools.partial(self._log_masks_at, features, cues, seeds, ops.concatenate(precisions, 1), joined.groups)
+        return Attended(stacked, at, looks, ops.sigmoid(cues[..., 0]), joined.error)
 
-    def log_masks_at(self, attended: Attended, index: Tensor) -> Tensor:
-        """The logarithm of `attended.masks` at the pixels `index` [B,N], as [B,K,N], with a gradient."""
-        logit, embedding = self._fields(take_pixels(attended.features, index), take_pixels(attended.cues, index))
-        closeness = _closeness(_with_squares(embedding), attended.seeds, attended.precisions)
+    def _log_masks_at(
+        self, features: Tensor, cues: Tensor, seeds: Tensor, precisions: Tensor, groups: Tensor, index: Tensor
+    ) -> Tensor:
+        """`seeds` [B,K-1,D] are the parts' mean embeddings, and `precisions` how closely a pixel must match them."""
+        logit, embedding = self._fields(take_pixels(features, index), take_pixels(cues, index))
+        closeness = _closeness(_with_squares(embedding), seeds, precisions)
         passed = log_sigmoid(-closeness)
         left = log_sigmoid(logit) + ops.cumsum(passed, 1)
         background = ops.logaddexp(log_sigmoid(-logit), left[:, -1:])
         parts = ops.exp(left + closeness)  # log σ(c) = log σ(-c) + c
-        return ops.concatenate([background, ops.log(ops.matmul(attended.joined.groups, parts) + 1e-18)], 1)
+        return ops.concatenate([background, ops.log(ops.matmul(groups, parts) + 1e-18)], 1)
 
     def _fields(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
-        """The foreground logit [B,1,N] and the embedding [B,D,N]."""
+        """The foreground logit [B,1,N] and the embedding [B,D,N]: the `cues` [B,N,6], as the U-Net corrects them."""
         gain = np.array([2] + [1] * _EMBEDDING, "float32")[:, None]
         fields = gain * ops.swapaxes(full_precision(self.corrections(features)), 1, 2)
         fields += ops.pad(ops.swapaxes(cues, 1, 2), ((0, 0), (0, 2), (0, 0)))

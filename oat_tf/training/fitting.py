@@ -41,15 +41,17 @@ def prepare_fit(model: "OAT", warmup: Warmup | None, x: Any, args: tuple, kwargs
     checkpoints = saver.checkpoints if saver else None
     progress = _resume(model, checkpoints, warmup, steps) if checkpoints else Progress()
 
-    source = Windows(x, model.seed)
+    source = Windows(x, model.seed, model.settings)
     source.seek(progress.readings)
     if model.sample is None:
-        model.sample = next(source.read(1), None)
+        first = next(source.read(1), None)
+        model.sample = first and (first.items[..., :3], first.actions)
         progress.readings = source.readings
     stages = warmup_stages(model)
     if warmup and any(stage.title not in model.finished for stage in stages):
         verbose = arguments.get("verbose") != 0
-        monitor = Monitor(model, Windows(validation, 0), None, True) if verbose and validation is not None else None
+        watched = verbose and validation is not None
+        monitor = Monitor(model, Windows(validation, 0, model.settings), None, True) if watched else None
         Trainer(
             model,
             source,
@@ -108,6 +110,6 @@ def _check(model: "OAT", x: Any, validation: Any) -> None:
             raise OatError(
                 f'fit takes a tf.data.Dataset of batches, such as dataset.windows("train"), not a {type(data).__name__}'
             )
-        check_shapes(data.element_spec, model.spec)
+        check_shapes(data.element_spec, model.spec, model.settings)
         if data.cardinality() == 0:
             raise OatError(f"the {'training' if data is x else 'validation'} data holds no windows")

@@ -147,7 +147,7 @@ class Trainer:
             raise OatError("most of the training episodes have a single frame, but dynamics need two or more")
         if self.model.sample is None and pool.items.dtype == np.uint8:
             frames, actions = pool.draw(1, pool.window(_SAMPLE_FRAMES), np.random.default_rng(self.model.seed))
-            self.model.sample = (frames[0], actions[0])
+            self.model.sample = (frames[0, ..., :3], actions[0])
         if self.checkpoints and progress.stage == stage.title:
             self.checkpoints.restore_learner(stage)
         else:

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from oat_tf.batches import as_batch
 from oat_tf.evaluation import diagnose, filmstrip
 from oat_tf.training.budget import Progress
 from oat_tf.training.checkpoints import replacing
@@ -91,7 +92,7 @@ class Monitor(Observer):
 
     def _score(self, dynamics: bool) -> tuple[dict[str, float], np.ndarray]:
         pixels, labels = self._unroll(self.actions)
-        truth, seen = self.frames / np.float32(255), self.seen
+        truth, seen = self.frames[..., :3] / np.float32(255), self.seen
         figures = {
             "slots_in_use": float(np.mean([np.count_nonzero(np.unique(frame)) for frame in labels[:, seen - 1]])),
             "reconstruction_error": float(np.mean((pixels - truth)[:, :seen] ** 2)),
@@ -105,11 +106,11 @@ class Monitor(Observer):
             }
             figures |= {name: float(np.mean((guess - truth)[:, seen:] ** 2)) for name, guess in guesses.items()}
         drawn = np.round(255 * pixels[:3]).astype("uint8")
-        return figures, np.concatenate([filmstrip(*strip) for strip in zip(self.frames, drawn, labels, strict=False)])
+        return figures, np.concatenate([filmstrip(*strip) for strip in zip(truth, drawn, labels, strict=False)])
 
     def _unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         parts = [slice(start, start + _TOGETHER) for start in range(0, len(actions), _TOGETHER)]
-        outputs = [self._predict({"frames": self.frames[part], "actions": actions[part]}) for part in parts]
+        outputs = [self._predict(as_batch(self.frames[part], actions[part])) for part in parts]
         pixels, labels = (np.concatenate([output[key] for output in outputs]) for key in ("pixels", "labels"))
         return pixels, labels
 

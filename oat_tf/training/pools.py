@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -74,15 +74,18 @@ def detection_pool(source: Source, encode: Callable[[np.ndarray], np.ndarray]) -
     return pool
 
 
+def encode_all(frames: Sequence[np.ndarray] | np.ndarray, encode: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    starts = range(0, len(frames), _ENCODED_TOGETHER)
+    return np.concatenate([encode(np.asarray(frames[start : start + _ENCODED_TOGETHER])) for start in starts])
+
+
 def _encoded(clips: Iterable[Clip], encode: Callable, known: dict[bytes, np.ndarray]) -> Iterator[Clip]:
     waiting: list[tuple[list[bytes], np.ndarray]] = []
     unknown: dict[bytes, np.ndarray] = {}
 
     def flush() -> Iterator[Clip]:
-        keys = list(unknown)
-        for start in range(0, len(keys), _ENCODED_TOGETHER):
-            some = keys[start : start + _ENCODED_TOGETHER]
-            known.update(zip(some, encode(np.stack([unknown[key] for key in some])), strict=True))
+        if unknown:
+            known.update(zip(unknown, encode_all(list(unknown.values()), encode), strict=True))
         yield from (Clip(np.stack([known[key] for key in keys]), actions) for keys, actions in waiting)
         waiting.clear()
         unknown.clear()

@@ -40,6 +40,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     init: str | os.PathLike[str] | None = None,
+    keep_perception: bool = False,
     learning_rate: float | None = None,
     batch_size: int | None = None,
     checkpoint_seconds: float = 60,
@@ -60,7 +61,11 @@ def train(
     if not 0 <= seed < 2**31:
         raise OatError(f"seed must be from 0 to {2**31 - 1}, not {seed}")
     model = _first_model(dataset, preset, seed, init, changes)
+    if keep_perception:
+        _check_perception(dataset, init, model)
     _check_lengths(dataset, model.settings.encode_steps + 1)
+    if model.settings.true_masks and not dataset.has_masks:
+        raise OatError(f"{dataset.path} has no masks, so a model with true_masks cannot train on it")
     staged = model.settings.warmup_steps > 0
     optimizer = (
         keras.optimizers.Adam(learning_rate or 1e-3) if staged else keras.optimizers.RMSprop(learning_rate or 1e-4)
@@ -71,6 +76,7 @@ def train(
         **dataclasses.asdict(budget),
         "seed": seed,
         "init": init and hashlib.sha256(loading.locate(init).read_bytes()).hexdigest(),
+        "keep_perception": keep_perception,
         "learning_rate": optimizer.get_config()["learning_rate"],
         "batch_size": batch_size,
         "precision": keras.config.dtype_policy().name,
@@ -82,12 +88,13 @@ def train(
 
     checkpoints = Checkpoints(out / "checkpoints", checkpoint_seconds, writes=chief)
     progress = checkpoints.restore(model)
-    monitor = Monitor(model, Episodes(dataset, "validation", 0), out if chief else None, verbose and chief)
+    validation = Episodes(dataset, "validation", 0, model.settings)
+    monitor = Monitor(model, validation, out if chief else None, verbose and chief)
     monitor.rewind(progress)
     progress.seconds = progress.seconds or time.monotonic() - started
     trainer = Trainer(
         model,
-        Episodes(dataset, "train", seed),
+        Episodes(dataset, "train", seed, model.settings),
         budget,
         optimizer,
         progress=progress,
@@ -97,7 +104,11 @@ def train(
         verbose=verbose and chief,
     )
     joint = [JointStage] if (budget.minutes or math.inf) >= _JOINT_MINUTES else []
-    trainer.run([*warmup_stages(model), *joint] if staged else [EndToEndStage])
+    stages = warmup_stages(model)
+    if keep_perception:
+        *skipped, last = stages
+        model.finished, stages = model.finished or tuple(stage.title for stage in skipped), [last]
+    trainer.run([*stages, *joint] if staged else [EndToEndStage])
     if chief:
         with replacing(out / loading.MODEL_FILE) as partial:
             model.save(partial)
@@ -112,6 +123,13 @@ def _first_model(dataset: oat_data.Dataset, preset: str | None, seed: int, init:
     if preset is not None:
         raise OatError("a model that starts from another keeps that one's preset; leave out either init or preset")
     return loading.adapt(loading.load(init), dataset.spec, seed, **changes)
+
+
+def _check_perception(dataset: oat_data.Dataset, init: Any, model: OAT) -> None:
+    if init is None or not model.settings.warmup_steps:
+        raise OatError("keep_perception needs a model to start from (init), of a preset that trains in stages")
+    if (size := loading.load(init).spec.size) != dataset.spec.size:
+        raise OatError(f"{init} perceives frames of {size}, not {dataset.spec.size}, so its perception cannot be kept")
 
 
 def _check_lengths(dataset: oat_data.Dataset, needed: int) -> None:

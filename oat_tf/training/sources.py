@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from oat_data import Dataset
+from oat_tf.batches import as_fed
+from oat_tf.settings import Settings
 
 _LONGEST_CLIP = 512
 
@@ -42,8 +44,8 @@ class Episodes:
 
     passes = 1
 
-    def __init__(self, dataset: Dataset, split: str, seed: int) -> None:
-        self.dataset, self.split, self.seed, self.readings = dataset, split, seed, 0
+    def __init__(self, dataset: Dataset, split: str, seed: int, settings: Settings | None = None) -> None:
+        self.dataset, self.split, self.seed, self.settings, self.readings = dataset, split, seed, settings, 0
 
     def fits(self, frames: int) -> bool:
         return sum(self.dataset.lengths(self.split)) <= frames
@@ -59,10 +61,11 @@ class Episodes:
         sizes = np.array([min(lengths[index] - start, _LONGEST_CLIP) for index, start in spans])[order]
         chosen = {spans[place] for place in order[np.cumsum(sizes) - sizes < frames]}
         for index, episode in enumerate(itertools.islice(self.dataset.episodes(self.split), max(chosen)[0] + 1)):
+            fed = as_fed(episode.frames, episode.masks, self.settings)
             for start in range(0, lengths[index], _LONGEST_CLIP):
                 if (index, start) in chosen:
                     stop = start + _LONGEST_CLIP
-                    yield Clip(episode.frames[start:stop], episode.actions[start : stop - 1])
+                    yield Clip(fed[start:stop], episode.actions[start : stop - 1])
 
 
 class Limited:
@@ -81,8 +84,8 @@ class Limited:
 class Windows:
     """Any `tf.data.Dataset` of batches. One of unknown or endless size is read from its start, so it should shuffle."""
 
-    def __init__(self, batches: tf.data.Dataset, seed: int) -> None:
-        self.batches, self.seed, self.readings = batches, seed, 0
+    def __init__(self, batches: tf.data.Dataset, seed: int, settings: Settings | None = None) -> None:
+        self.batches, self.seed, self.settings, self.readings = batches, seed, settings, 0
         self.passes = self.length = batches.element_spec["frames"].shape[1]
         self._frames = np.inf
 
@@ -102,7 +105,8 @@ class Windows:
             size = len(batch["frames"]) * self.length
             if not met or random.random() * count * size < frames:
                 kept += size
-                yield from map(Clip, batch["frames"], batch["actions"].astype("float32"))
+                fed = as_fed(batch["frames"], batch.get("masks"), self.settings)
+                yield from map(Clip, fed, batch["actions"].astype("float32"))
             met += size
             if count < 0 and kept > frames:
                 return

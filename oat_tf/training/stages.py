@@ -1,6 +1,8 @@
 """What each stage trains, and on what."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import keras
@@ -9,12 +11,14 @@ import tensorflow as tf
 from keras import ops
 
 from oat_tf import dynamics
+from oat_tf.batches import as_batch
 from oat_tf.layers.fast_monet import FastMONet
 from oat_tf.learner import Learner
 from oat_tf.noise import Noise
+from oat_tf.pixel_loss import pixel_error
 from oat_tf.tensors import Tensor
 from oat_tf.training.augmentation import jitter
-from oat_tf.training.pools import Pool, detection_pool, frame_pool
+from oat_tf.training.pools import Pool, detection_pool, encode_all, frame_pool
 from oat_tf.training.sources import Source
 
 if TYPE_CHECKING:
@@ -64,14 +68,14 @@ class BackgroundStage(Stage):
 
     def begin(self, pool: Pool) -> None:
         """Starts the plate from the median frame, unless the model already knows this scene better."""
-        frames = pool.draw(256, 1, np.random.default_rng(self.model.seed))[0][:, 0].astype("float32") / 255
+        frames = pool.draw(256, 1, np.random.default_rng(self.model.seed))[0][:, 0, ..., :3].astype("float32") / 255
         median = np.median(frames, 0)
         known = self.trained.decode(self.trained.encode(frames)[0])
         if np.abs(frames - median).mean() < 0.9 * np.abs(frames - np.asarray(known)).mean() or self.trained.is_blank():
             self.trained.start_from(median)
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
-        return self.model.monet.background_terms(ops.cast(batch, "float32") / 255, noise)
+        return self.model.monet.background_terms(ops.cast(batch[..., :3], "float32") / 255, noise)
 
 
 class PerceptionStage(Stage):
@@ -81,18 +85,18 @@ class PerceptionStage(Stage):
         super().__init__(model, model.monet, model.monet.terms)
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
-        return self.trained.perceive(ops.cast(batch, "float32") / 255, noise).terms
+        return self.model.perceive(batch, noise).terms
 
 
 class DynamicsStage(Stage):
     title, steps_share, time_share, batch_size = "dynamics", 0.73, 0.635, 32
     quick_with_xla = True
     most_visits = 30
-    wanted_window, long_window = 12, 44
+    wanted_window = 12
 
     def __init__(self, model: "OAT") -> None:
         super().__init__(model, model.dynamics, dynamics.TERMS)
-        frames = tf.TensorSpec((None, *model.spec.size, 3), tf.uint8)
+        frames = tf.TensorSpec((None, *model.spec.size, 3 + model.settings.true_masks), tf.uint8)
         self._encode = tf.function(lambda x: model.encode(x)["detections"], input_signature=[frames], autograph=False)
 
     def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
@@ -101,8 +105,11 @@ class DynamicsStage(Stage):
         optimizer.weight_decay = optimizer.weight_decay or 0.1
 
     def read(self, source: Source) -> Pool:
-        pool = detection_pool(source, lambda frames: self._encode(frames).numpy())
-        self.window, self.long_window = pool.window(self.wanted_window), pool.window(type(self).long_window)
+        return self._trimmed(detection_pool(source, lambda frames: self._encode(frames).numpy()))
+
+    def _trimmed(self, pool: Pool) -> Pool:
+        self.long_window = pool.window(self.model.settings.longest_window)
+        self.window = min(self.wanted_window, self.long_window)
         # Empty detections cost as much to train on as full ones, so only as many are kept as the scene needs.
         if self.model.settings.aligned:
             present = pool.items[:, 1:, 0]
@@ -119,10 +126,26 @@ class DynamicsStage(Stage):
         return pool.draw(count, self.window, random)
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
-        detections, actions = batch
+        detections, actions, *frames = batch
         settings, kept = self.model.settings, detections.shape[2] - 1
         memory = settings.memory if kept == settings.slots - 1 else min(kept + 1, settings.memory)
-        return self.trained.loss_terms(detections, actions, noise if training else None, memory)
+        in_pixels = functools.partial(pixel_error, self.model.monet, frames[0], noise) if frames else None
+        return self.trained.loss_terms(detections, actions, noise if training else None, memory, in_pixels)
+
+
+class PixelDynamicsStage(DynamicsStage):
+    """A loss on pixels needs the frames beside their detections, so the pool holds indices into both."""
+
+    def read(self, source: Source) -> Pool:
+        self._frames: Any = None  # or the last pool's would stay in memory while this one is read
+        pool = frame_pool(source, self.model.spec.size)
+        self._frames, pool.items = pool.items, encode_all(pool.items, lambda frames: self._encode(frames).numpy())
+        self._detections, pool.items = self._trimmed(pool).items, np.arange(len(pool.items))
+        return pool
+
+    def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
+        index, actions = super().draw(pool, count, random, fraction)
+        return self._detections[index], actions, self._frames[index]
 
 
 class JointStage(Stage):
@@ -143,7 +166,11 @@ class JointStage(Stage):
         return pool
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
-        return dict(zip(("frames", "actions"), pool.draw(count, self.window, random), strict=True))
+        return as_batch(*pool.draw(count, self.window, random))
+
+    @property
+    def held(self) -> Sequence[keras.Variable]:
+        return self.model.held
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
         return self.model.loss_terms(batch, noise, training)
@@ -157,4 +184,5 @@ class EndToEndStage(JointStage):
 
 def warmup_stages(model: "OAT") -> list[type[Stage]]:
     first: list[type[Stage]] = [BackgroundStage] if isinstance(model.monet, FastMONet) else []
-    return [*first, PerceptionStage, DynamicsStage]
+    last = PixelDynamicsStage if model.settings.transition_loss == "pixels" else DynamicsStage
+    return [*first, PerceptionStage, last]

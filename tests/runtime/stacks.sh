@@ -31,5 +31,5 @@ for bundle in "${@:3}"; do
     "$bin/oat-runtime" selftest "$bundle"
 done
 cd "$root"
-"$bin/pytest" --quiet --disable-warnings -p no:cacheprovider -o addopts=--import-mode=importlib \
+"$bin/pytest" --quiet --disable-warnings -p no:cacheprovider \
     --confcutdir tests/runtime tests/runtime/test_{bundle,stream,planning}.py

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from oat_runtime import ActionRangeWarning, OatError, WorldModel
+from oat_runtime.assignment import assign
 from oat_runtime.drawing import PALETTE
-from oat_runtime.tracking import assign
 from tests.runtime.discs import BUNDLE, camera_pixel, draw, on_camera, slot_at
 
 START = draw(red=(4, 16), green=(12, 16))

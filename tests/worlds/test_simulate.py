@@ -58,6 +58,13 @@ def test_each_recorded_action_leads_to_the_next_frame():
     np.testing.assert_array_equal([world.step(action) for action in episode.actions], episode.frames[1:])
 
 
+def test_a_careless_operator_takes_its_share_of_the_same_scenes():
+    plain, mixed = (simulate("tabletop", 4, size=(16, 16), length=6, careless=share) for share in (0, 0.5))
+    pairs = list(zip(plain, mixed, strict=True))
+    assert [np.array_equal(one.actions, other.actions) for one, other in pairs] == [True, False, True, False]
+    assert all(one.name == other.name and np.array_equal(one.frames[0], other.frames[0]) for one, other in pairs)
+
+
 def test_a_changed_camera_and_light_keep_the_motion_and_the_name():
     (plain,) = simulate("tabletop", 1, length=20)
     (changed,) = simulate("tabletop", 1, length=20, camera_shift=0.02, light_change=0.2)
@@ -78,6 +85,7 @@ def test_a_changed_camera_and_light_keep_the_motion_and_the_name():
         ({"control": "torque"}, "tip or joints"),
         ({"camera_shift": 2}, "2% is 0.02"),
         ({"light_change": 20}, "20% is 0.2"),
+        ({"careless": 50}, "from 0 to 1"),
         ({"name": "room", "light_change": 0.2}, "belong to the tabletop"),
     ],
 )

@@ -22,10 +22,7 @@ _TREMOR = np.array([0.01, 0.004, 0.004, 0.04, 0.06, 0.25])  # radians
 def play(world: Tabletop, rng: np.random.Generator) -> Move:
     """For ever: mostly pushes, and now and then hides an object, wanders or waits."""
     while True:
-        # Near objects are chosen more often, so that less of an episode is travel.
-        nearness = np.linalg.norm(world.objects - world.tip, axis=1) ** -2
-        index = rng.choice(len(nearness), p=nearness / nearness.sum())
-        choice = rng.random()
+        index, choice = _pick(world, rng), rng.random()
         if choice < 0.62:
             offset = rng.uniform(-table.ZONE, table.ZONE) - world.objects[index]
             direction = offset / np.linalg.norm(offset)
@@ -43,6 +40,36 @@ def play(world: Tabletop, rng: np.random.Generator) -> Move:
             yield from go(world, rng.uniform(table.TIP_LOW, table.TIP_HIGH), rng.uniform(0.015, 0.036))
         else:
             yield from wait(int(rng.integers(2, 6)))
+
+
+def fumble(world: Tabletop, rng: np.random.Generator) -> Move:
+    """For ever: strokes that are aimed badly and never corrected, so that objects slip off, are grazed or are missed.
+
+    `play` steers after its object. A model that sees nothing else learns that an object follows the hand.
+    """
+    while True:
+        index = _pick(world, rng)
+        if rng.random() < 0.6:
+            offset = rng.uniform(-table.ZONE, table.ZONE) - world.objects[index]
+            yield from approach(world, index, offset / np.linalg.norm(offset))
+        x, y = world.objects[index] + rng.normal(0, 0.025, 2) - world.tip
+        heading, speed = np.arctan2(y, x), rng.uniform(0.01, 0.03)
+        yield from _stroke(rng, heading, speed, int((np.hypot(x, y) + rng.uniform(-0.04, 0.1)) / speed))
+        if rng.random() < 0.6:
+            yield from _stroke(rng, rng.uniform(0, 2 * np.pi), rng.uniform(0.008, 0.03), int(rng.integers(2, 6)))
+        if rng.random() < 0.15:
+            yield from wait(int(rng.integers(1, 4)))
+
+
+def _stroke(rng: np.random.Generator, heading: float, speed: float, steps: int) -> Move:
+    for angle in heading + rng.normal(0, 0.1) * np.arange(max(steps, 1)):
+        yield speed * np.array([np.cos(angle), np.sin(angle)])
+
+
+def _pick(world: Tabletop, rng: np.random.Generator) -> int:
+    """Near objects are chosen more often, so that less of an episode is travel."""
+    nearness = np.linalg.norm(world.objects - world.tip, axis=1) ** -2
+    return int(rng.choice(len(nearness), p=nearness / nearness.sum()))
 
 
 def wait(steps: int) -> Move:

@@ -47,6 +47,7 @@ def simulate(
     control: Control = "tip",
     camera_shift: float = 0.0,
     light_change: float = 0.0,
+    careless: float = 0.0,
 ) -> Sequence[Episode]:
     """Episodes with true masks, made as they are asked for. Asking for more leaves the first ones as they were.
 
@@ -56,6 +57,7 @@ def simulate(
         length: frames in an episode; by default 50 on the tabletop and 21 in the room.
         control, camera_shift, light_change: as for `Tabletop`. The last two change no motion and no name, so the
             same episodes fall in the test split.
+        careless: the share of the tabletop's episodes, evenly spread, in which the operator pushes blindly.
     """
     if name not in _LENGTHS:
         raise OatError(f"there is no world {name!r}; choose from {', '.join(_LENGTHS)}")
@@ -64,12 +66,14 @@ def simulate(
     longest = min(limits.EPISODE_FRAMES, limits.EPISODE_BYTES // (3 * size[0] * size[1]))
     if not 2 <= length <= longest:
         raise OatError(f"the length at {size[0]}x{size[1]} is from 2 to {longest} frames, not {length}")
+    if not 0 <= careless <= 1:
+        raise OatError(f"careless is a share of the episodes, from 0 to 1, not {careless}")
     if name == "room":
-        if control != "tip" or camera_shift or light_change:
-            raise OatError("the control, the camera shift and the light change belong to the tabletop, not the room")
+        if control != "tip" or camera_shift or light_change or careless:
+            raise OatError("control, camera shift, light change and careless belong to the tabletop, not the room")
         return Episodes(lambda index: _room_episode(size, seed, index, length), range(episodes))
     world = Tabletop(control, size, camera_shift, light_change)
-    return Episodes(lambda index: _tabletop_episode(world.copy(), seed, index, length), range(episodes))
+    return Episodes(lambda index: _tabletop_episode(world.copy(), seed, index, length, careless), range(episodes))
 
 
 def check_request(count: int, seed: int, size: Size) -> None:
@@ -80,16 +84,16 @@ def check_request(count: int, seed: int, size: Size) -> None:
     check_size(size)
 
 
-def operate(world: Tabletop, seed: int, index: int) -> Iterator[np.ndarray]:
+def operate(world: Tabletop, seed: int, index: int, careless: bool = False) -> Iterator[np.ndarray]:
     """Resets the tabletop to an episode's start, and gives the policy's endless actions [A] for the caller to take."""
     # NumPy pads a seed with zeros, so the last number keeps these scenes apart from those of `reset(seed)`.
     world.reset([seed, index, 1])
     rng = np.random.default_rng([seed, index, 2])
-    return policy.actions(world, policy.play(world, rng), rng)
+    return policy.actions(world, (policy.fumble if careless else policy.play)(world, rng), rng)
 
 
-def _tabletop_episode(world: Tabletop, seed: int, index: int, length: int) -> Episode:
-    script = operate(world, seed, index)
+def _tabletop_episode(world: Tabletop, seed: int, index: int, length: int, careless: float) -> Episode:
+    script = operate(world, seed, index, int((index + 1) * careless) > int(index * careless))
     views, actions = [world.render()], []
     for action in itertools.islice(script, length - 1):
         world.advance(action)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from oat_runtime.errors import OatError
-from oat_runtime.spec import Geometry
+from oat_runtime.spec import FILTERS, Geometry
 from oat_runtime.world import WorldModel
 
 HORIZON, WARM_UP = 15, 3
@@ -72,6 +72,6 @@ def memory_mb(field: str) -> float | None:
 def _at_camera_size(frame: np.ndarray, geometry: Geometry) -> np.ndarray:
     top, left, height, width = geometry.crop
     image = np.zeros((*geometry.camera_size, 3), np.uint8)
-    enlarged = Image.fromarray(frame).resize((width, height), 0)  # nearest
+    enlarged = Image.fromarray(frame).resize((width, height), FILTERS.NEAREST)
     image[top : top + height, left : left + width] = np.asarray(enlarged)
     return image

@@ -7,10 +7,10 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 from oat_runtime.actions import as_numbers
+from oat_runtime.assignment import assign
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
 from oat_runtime.results import State
-from oat_runtime.tracking import assign
 
 # The mean difference in RGB, from 0 to 1, past which two things are not the same object.
 OTHER_COLOUR = 0.2
