@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import oat_tf
+from examples.own_core import MeanCore
 from tests.model import tiny
 
 ROOT = Path(__file__).parents[1]
@@ -25,11 +26,10 @@ def test_the_first_model_runs_with_a_core_of_ones_own(tmp_path, monkeypatch):
     Path("recording").mkdir()
     for index, (frames, actions, _) in enumerate(zip(*tiny.windows(6, 20, seed=0), strict=True)):
         np.savez(f"recording/{index}.npz", frames=frames, actions=actions)
-    line = 'model = oat_tf.OAT.from_preset("debug", dataset.spec)\n'
-    code, names = python_of("first-model.md"), {}
-    exec(code.replace(line, python_of("architecture.md")), names)
+    names = {"core": MeanCore(16)}
+    exec(python_of("first-model.md").replace("dataset.spec)", "dataset.spec, core=core)"), names)
     assert names["picture"].frames.shape == (5, *tiny.SIZE, 3)
-    assert type(oat_tf.load("arm.keras").dynamics.transition.core) is names["MeanCore"]
+    assert type(oat_tf.load("arm.keras").dynamics.transition.core) is MeanCore
 
 
 def test_every_name_in_the_api_page_exists():

@@ -145,9 +145,8 @@ class Trainer:
         progress, pool = self.progress, stage.read(source)
         if pool.window(2) < 2:
             raise OatError("most of the training episodes have a single frame, but dynamics need two or more")
-        if self.model.sample is None and pool.items.dtype == np.uint8:
-            frames, actions = pool.draw(1, pool.window(_SAMPLE_FRAMES), np.random.default_rng(self.model.seed))
-            self.model.sample = (frames[0, ..., :3], actions[0])
+        if pool.items.dtype == np.uint8:
+            keep_sample(self.model, pool)
         if self.checkpoints and progress.stage == stage.title:
             self.checkpoints.restore_learner(stage)
         else:
@@ -186,6 +185,13 @@ class Trainer:
             return list(values)
         mine = self.strategy.experimental_distribute_values_from_function(lambda _: tf.constant(values, tf.float64))
         return (self.strategy.reduce("SUM", mine, None).numpy() / self.strategy.num_replicas_in_sync).tolist()
+
+
+def keep_sample(model: "OAT", pool: Pool) -> None:
+    """Gives a model that has none a few of the pool's frames, for export to check its graphs on."""
+    if model.sample is None:
+        frames, actions = pool.draw(1, pool.window(_SAMPLE_FRAMES), np.random.default_rng(model.seed))
+        model.sample = (frames[0, ..., :3], actions[0])
 
 
 def _peak_rate(optimizer: keras.optimizers.Optimizer) -> float:

@@ -64,9 +64,13 @@ def detection_pool(source: Source, encode: Callable[[np.ndarray], np.ndarray]) -
     known: dict[bytes, np.ndarray] = {}
 
     def clips() -> Iterator[Clip]:
+        met: set[int] = set()
         for _ in range(source.passes):
-            yield from _encoded(source.read(MOST_ENCODED), encode, known)
-            if not source.fits(MOST_ENCODED) or len(known) > MOST_ENCODED:
+            before = len(met)
+            for clip in _encoded(source.read(MOST_ENCODED), encode, known):
+                met.add(hash(clip.items.tobytes() + clip.actions.tobytes()))
+                yield clip
+            if len(met) == before or not source.fits(MOST_ENCODED) or len(known) > MOST_ENCODED:
                 return
 
     pool = Pool(clips(), _MOST_CACHED)

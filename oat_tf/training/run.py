@@ -20,8 +20,9 @@ from oat_tf import loading, settings
 from oat_tf.model import OAT
 from oat_tf.training.budget import Warmup
 from oat_tf.training.checkpoints import Checkpoints, difference, replacing
-from oat_tf.training.loop import Trainer
+from oat_tf.training.loop import Trainer, keep_sample
 from oat_tf.training.monitor import Monitor
+from oat_tf.training.pools import frame_pool
 from oat_tf.training.sources import Episodes
 from oat_tf.training.stages import EndToEndStage, JointStage, warmup_stages
 
@@ -108,6 +109,7 @@ def train(
     if keep_perception:
         *skipped, last = stages
         model.finished, stages = model.finished or tuple(stage.title for stage in skipped), [last]
+        keep_sample(model, frame_pool(Episodes(dataset, "train", seed), dataset.spec.size, 1 << 20))
     trainer.run([*stages, *joint] if staged else [EndToEndStage])
     if chief:
         with replacing(out / loading.MODEL_FILE) as partial:

@@ -25,6 +25,11 @@ def test_the_stored_set_of_format_1_still_opens():
     assert sorted(window.tobytes() for window in batch["frames"]) == [frames(index).tobytes() for index in range(3)]
 
 
+def test_windows_carry_their_own_masks_if_asked():
+    (batch,) = oat_data.load(STORED).windows("all", length=4, shuffle=True, masks=True).as_numpy_iterator()
+    np.testing.assert_array_equal(batch["masks"], batch["frames"][..., 2] > 20)
+
+
 def test_a_newer_format_and_a_damaged_copy_are_refused(tmp_path):
     copy = shutil.copytree(STORED, tmp_path / "copy")
     shard = next(copy.glob("*-train.*"))

@@ -95,6 +95,17 @@ def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, 
 
 
 @pytest.mark.slow
+def test_keep_perception_trains_the_dynamics_alone(run, dataset, wider, tmp_path, capsys):
+    assert train(wider, tmp_path, "--init", run, "--keep-perception") == 1
+    assert "cannot be kept" in capsys.readouterr().err
+    assert train(dataset, tmp_path, "--init", run, "--keep-perception", "--minutes", 0.001) == 0
+    trained, tuned = oat_tf.load(run), oat_tf.load(tmp_path)
+    assert np.array_equal(toy.flat(tuned.monet), toy.flat(trained.monet))
+    assert not np.array_equal(toy.flat(tuned.dynamics), toy.flat(trained.dynamics))
+    assert tuned.finished == ("background", "perception", "dynamics") and tuned.sample is not None
+
+
+@pytest.mark.slow
 def test_the_paper_preset_trains_end_to_end_in_float16(dataset, tmp_path):
     small = {"slots": 2, "channels": 4, "width": 16, "core": "lstm"}
     keras.config.set_dtype_policy("mixed_float16")
@@ -135,6 +146,8 @@ def test_the_joint_stage_is_kept_only_if_validation_improves(dataset, monkeypatc
         (["--seed", -1], "seed must be from 0"),
         (["--slots", 1], "needs 2 or more"),
         (["--preset", "debug", "--encode-steps", 9], "shorter than the window of 10 frames (the longest has 6)"),
+        (["--keep-perception"], "needs a model to start from"),
+        (["--preset", "debug", "--true-masks", "True"], "has no masks"),
         (["--init", "nowhere"], "nowhere does not exist"),
         (["--init", "builtin:kitchen"], "there is no builtin:kitchen"),
         (["--init", __file__], "is not a whole .keras file"),

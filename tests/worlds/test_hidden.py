@@ -33,6 +33,10 @@ def test_half_are_pushed_while_hidden_and_the_masks_agree(trials):
         assert min(unseen, seen) >= 6 if trial.pushed else max(unseen, seen) < 1.5
 
 
+def test_the_time_hidden_can_be_chosen():
+    assert 25 <= len(next(hidden_trials(1, steps=25)).hidden) < 45
+
+
 def test_a_seed_fixes_the_trials(trials):
     again, other = next(hidden_trials(1, seed=1)), next(hidden_trials(1, seed=2))
     np.testing.assert_array_equal(again.episode.frames, trials[0].episode.frames)
