@@ -17,7 +17,7 @@ class Controller:
         goal: the arguments of `WorldModel.plan`, such as `goal_frame=` or `targets=`.
     """
 
-    def __init__(self, world: WorldModel, seed: int = 0, replan: int = 2, **goal: Any) -> None:
+    def __init__(self, world: WorldModel, seed: int = 0, replan: int = 3, **goal: Any) -> None:
         self.world, self.replan, self.goal = world, replan, goal
         self.plan: Plan | None = None
         self.taken = 0  # of the plan's actions

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from oat_runtime import OatError
+from oat_runtime.planning.goals import SHAPE_WEIGHT, shape_weight
+from oat_runtime.planning.space import ActionSpace, Contacts
 from tests.runtime.discs import camera_pixel, draw, on_camera, slot_at
 
 RED, GREEN, BLUE = (6, 16), (14, 16), (25, 6)
@@ -58,6 +60,20 @@ def test_an_ignored_object_is_left_alone(world, slots):
 def test_goal_objects_are_matched_by_looks_not_by_place(world, slots):
     swapped = world.plan(draw(green=BLUE, blue=GREEN), horizon=1, max_change=0, last_action=RED)
     assert swapped.distances[0] > np.linalg.norm(np.subtract(BLUE, GREEN))
+
+
+def test_the_pose_of_a_t_counts_and_that_of_a_disc_hardly():
+    tee = np.zeros((12, 12), bool)
+    tee[:3] = tee[:, 4:7] = True
+    assert shape_weight(tee) == SHAPE_WEIGHT > 5 * shape_weight(draw(green=GREEN).any(-1))
+
+
+def test_pushes_are_aimed_the_way_that_contacts_helped(world):
+    """All three came from the left, and the one that also went down shifted the object towards its goal."""
+    contacts = Contacts(np.full((3, 2), 16.0), np.array([(1.0, -1), (1, 0), (1, 1)]), np.array([-0.7, 0, 0.7]))
+    sweeps = ActionSpace(world.spec.actions).sweep(np.random.default_rng(0), np.array([8.0, 16]), contacts, 100, 40)
+    across, down = np.median(sweeps[:, -1] - 16, 0)
+    assert down > 3 > abs(across)
 
 
 def test_the_arm_is_found_by_asking_the_model(world, slots):

@@ -16,13 +16,18 @@ from oat_runtime.results import State
 OTHER_COLOUR = 0.2
 # The arm's pose in a goal frame counts for little, or the cheapest plan would be to go there and leave the objects.
 DRIVEN_WEIGHT = 0.05
+# What the goal frame shows in fewer pixels than this counts for less: it may be a sliver of something mostly hidden.
+WHOLE_PIXELS = 16
 # Against a pixel of the centroid's distance, for a pixel's worth of the rest of the pose.
 SHAPE_WEIGHT = 0.8
 # A compact object looks much the same however it is turned, so its shape mostly tells how much of it the hand hides.
 # It keeps this share of the weight. An outline whose inertia is `SPRAWLING` times a disc's of its area gets all of it.
 COMPACT_SHARE, SPRAWLING = 0.15, 1.7
+# Pixels for an object of the goal that ends hidden. Its place is then only a belief, so a plan should uncover it.
+HIDDEN_PIXELS = 2.0
+LATENESS = 1.5  # a step's weight is its number to this power
 # For the mean square of the pixels that the objects move in a step. A model predicts a gentle push best.
-SHOVE_WEIGHT = 1.0
+SHOVE_WEIGHT = 0.6
 # Shifting the object that is most out of place by this many pixels earns this share of its distance. That draws the
 # arm to it even when the horizon is too short for a useful push.
 TOUCH_PIXELS, TOUCH_BONUS = 1.5, 0.1
@@ -74,8 +79,9 @@ class Goal:
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
                 self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
-                self._pose_weights[row] = shape_weight(picture.objects.labels == 1 + pairs[slot])
-                self._place_weights[row] = DRIVEN_WEIGHT if driven[row] else 1
+                mask = picture.objects.labels == 1 + pairs[slot]
+                self._pose_weights[row] = shape_weight(mask)
+                self._place_weights[row] = DRIVEN_WEIGHT if driven[row] else np.clip(mask.sum() / WHOLE_PIXELS, 0.1, 1)
         if picture and not self._place_weights.any():
             raise OatError(
                 "the goal frame shows none of the tracked objects, or only ignored ones; "
@@ -91,6 +97,7 @@ class Goal:
             self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
             self._pose_weights[row], self._place_weights[row] = 0, 1
         errors = self._errors(imagination.slots, imagination.centroids)
+        self._distance_now = np.linalg.norm(errors)
         self._waiting, self._bonus = errors.argmax(), TOUCH_BONUS * errors.max()
         # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
         real = state.objects.visible[imagination.rows] | (self._place_weights > 0)
@@ -98,10 +105,13 @@ class Goal:
 
     def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
-        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** 2
+        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** LATENESS
         moves = np.diff(centroids - self._now, axis=1, prepend=np.float32(0))[:, :, self._passive]
+        distances = self.distance(slots, centroids)
+        # Getting behind an object means hiding things for a while, so a setback that a plan makes good costs nothing.
+        distances = np.clip(distances, distances[:, -1:], np.maximum(distances[:, -1:], self._distance_now))
         return (
-            self.distance(slots, centroids) @ (weights / weights.sum())
+            distances @ (weights / weights.sum())
             + SHOVE_WEIGHT * np.sum(moves**2, (2, 3)).mean(1)
             - self._bonus * self.touches(centroids).any(1)
         )
@@ -118,11 +128,19 @@ class Goal:
         shifted = np.linalg.norm(centroids[:, :, self._waiting] - self._now[self._waiting], axis=-1) > TOUCH_PIXELS
         return shifted & (shifted.cumsum(1) == 1)
 
+    def helpfulness(self, centroids: np.ndarray) -> np.ndarray:
+        """[C]: the cosine between that object's shift in centroids [C,R,2] and its way to the goal."""
+        shift, way = (
+            place - self._now[self._waiting] for place in (centroids[:, self._waiting], self._places[self._waiting])
+        )
+        return shift @ way / (np.linalg.norm(shift, axis=-1) * np.linalg.norm(way) + 1e-9)
+
     def _errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
         pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
         shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
-        return self._place_weights * (np.linalg.norm(offsets, axis=-1) + self._pose_weights * shape)
+        hidden = HIDDEN_PIXELS * (slots[..., 0] < 0.5)
+        return self._place_weights * (np.linalg.norm(offsets, axis=-1) + self._pose_weights * shape + hidden)
 
 
 def _known_ids(ignore: Iterable[int], state: State) -> set[int]:

@@ -14,11 +14,11 @@ from oat_runtime.imagination import Imagination
 from oat_runtime.planning.goals import Goal
 from oat_runtime.planning.probes import driven_rows, resting_action
 from oat_runtime.planning.search import search
-from oat_runtime.planning.space import ActionSpace
+from oat_runtime.planning.space import ActionSpace, Contacts
 from oat_runtime.results import Future, Plan, State
 
 Cost = Callable[[Future, np.ndarray], Any]
-HORIZON, CANDIDATES, ITERATIONS = 20, 64, 3
+HORIZON, CANDIDATES, ITERATIONS = 20, 96, 3
 MOST_STEPS = 1_000_000
 # Model pixels for moving as much as the recordings do. It keeps plans smooth, and a finished arm still.
 EFFORT_WEIGHT = 0.05
@@ -61,12 +61,15 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
     goal = Goal(imagination, driven_rows(imagination, space, start), request.picture, request.targets, request.ignore)
     has_goal = request.picture is not None or bool(request.targets)
 
-    def score(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def score(actions: np.ndarray) -> tuple[np.ndarray, Contacts]:
         slots, centroids = imagination.unroll(actions)
         total = goal(slots[:, :, 1:], centroids) + EFFORT_WEIGHT * space.effort(actions, start) if has_goal else 0
         if request.cost is not None:
             total = total + _own_cost(request.cost, imagination.future(slots, centroids), actions)
-        return np.where(np.isnan(total), np.inf, total), actions[goal.touches(centroids) & has_goal]
+        which, step = np.nonzero(goal.touches(centroids) & has_goal)
+        met, before = actions[which, step], np.insert(actions, 0, start, axis=1)[which, np.maximum(step - 1, 0)]
+        contacts = Contacts(met, met - before, goal.helpfulness(centroids[which, step]))
+        return np.where(np.isnan(total), np.inf, total), contacts
 
     # Holding the last action stands still where actions are positions, and zero does where they are velocities.
     guesses = [start[None], np.zeros_like(start)[None]]

@@ -7,14 +7,14 @@ from typing import Callable, Tuple
 
 import numpy as np
 
-from oat_runtime.planning.space import ActionSpace
+from oat_runtime.planning.space import ActionSpace, Contacts
 
-Score = Callable[[np.ndarray], Tuple[np.ndarray, np.ndarray]]
-"""From sequences [N,T,A] to their costs [N], and the actions [C,A] at which some of them met the object to be moved."""
+Score = Callable[[np.ndarray], Tuple[np.ndarray, Contacts]]
+"""From sequences [N,T,A] to their costs [N], and where some of them met the object to be moved."""
 
 ELITES = 8
 # The share of a later round that is aimed at where earlier candidates met the object.
-AIMED = 0.35
+AIMED = 0.45
 # Candidates scored between two looks at the clock. The first piece is small, since nothing is yet known of the speed.
 FIRST_PIECE = 16
 
@@ -38,9 +38,10 @@ def search(
             proposed = np.concatenate([guesses, _explore(random, space, start, guesses, candidates)])[:candidates]
         else:
             proposed = _refine(random, space, start, elites, candidates)
-            if scorer.contacts:
+            contacts = Contacts(*map(np.concatenate, zip(*scorer.contacts)))
+            if len(contacts.actions):
                 aimed = random.random(candidates) < AIMED
-                proposed[aimed] = space.sweep(random, start, np.array(scorer.contacts), aimed.sum(), guesses.shape[1])
+                proposed[aimed] = space.sweep(random, start, contacts, aimed.sum(), guesses.shape[1])
         proposed = space.constrain(proposed, start)
         scored = scorer(proposed)
         pool, costs = np.concatenate([elites, proposed[: len(scored)]]), np.concatenate([costs, scored])
@@ -84,7 +85,7 @@ class _Scorer:
         self._score, self._deadline = score, deadline
         self._seconds = 0.0
         self.count = 0
-        self.contacts: list[np.ndarray] = []
+        self.contacts: list[Contacts] = []
 
     def __call__(self, actions: np.ndarray) -> np.ndarray:
         scored = np.zeros(0)
@@ -93,7 +94,7 @@ class _Scorer:
             piece = actions[len(scored) :][: self._affordable() or 1]
             costs, contacts = self._score(piece)
             scored = np.concatenate([scored, costs])
-            self.contacts.extend(contacts)
+            self.contacts.append(contacts)
             self._seconds, self.count = self._seconds + time.perf_counter() - began, self.count + len(piece)
         return scored
 

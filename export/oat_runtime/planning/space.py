@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,20 @@ LEG_STEPS = 4, 20
 SLOWEST, FASTEST = 0.7, 1.9
 # How many such steps from a contact a push may begin.
 STAND_OFF = 2.5, 7.0
+# How far a push's direction strays from the likeliest, as a share of it.
+SCATTER = 0.1, 1.3
 HASTE_WEIGHT, JERK_WEIGHT = 100, 5
+
+
+class Contacts(NamedTuple):
+    """The moments at which sequences first shifted the object that is to be moved."""
+
+    actions: np.ndarray
+    """[C,A]"""
+    changes: np.ndarray
+    """[C,A]: how the action had just changed."""
+    helpfulness: np.ndarray
+    """[C]: from -1 for a shift straight away from the goal to 1 for one towards it."""
 
 
 class ActionSpace:
@@ -82,15 +95,21 @@ class ActionSpace:
         return paths[:, 1:]
 
     def sweep(
-        self, random: np.random.Generator, start: np.ndarray, contacts: np.ndarray, count: int, horizon: int
+        self, random: np.random.Generator, start: np.ndarray, contacts: Contacts, count: int, horizon: int
     ) -> np.ndarray:
-        """Sequences [N,T,A] that go round to a random side of `contacts` [C,A], and then slowly through them.
+        """Sequences [N,T,A] that go round to one side of the `contacts`, and then slowly through them.
 
-        Few wandering sequences meet a distant object from behind, but those that meet it at all show where it is.
+        Few wandering sequences meet a distant object from behind. But those that meet it at all show where it is, and
+        which way it goes shows from which side to push.
         """
         unit = self.pace * np.sqrt(max(self.continuous.sum(), 1))
-        centre = (contacts[random.integers(len(contacts), size=(count, 2))].mean(1) - start) / unit
-        heading = _direction(random.standard_normal(centre.shape) * self.continuous)
+        centre = (contacts.actions[random.integers(len(contacts.actions), size=(count, 2))].mean(1) - start) / unit
+        arrivals = _direction(contacts.changes * self.continuous / unit)
+        fitted = np.linalg.solve(arrivals.T @ arrivals + 0.3 * np.eye(len(start)), arrivals.T @ contacts.helpfulness)
+        scatter = random.uniform(*SCATTER, (count, 1)) * _direction(
+            random.standard_normal(centre.shape) * self.continuous
+        )
+        heading = _direction(_direction(fitted) + scatter)
         stand_off = random.uniform(*STAND_OFF, (count, 1))
         behind = centre - stand_off * heading
         # The straight way there leads through the object if it is the far side, so that one bends sideways.
