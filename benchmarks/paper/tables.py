@@ -44,7 +44,7 @@ def page(results: Results, worlds: Sequence[str]) -> str:
         if rows["OP3"] and not any(map(has_learned, rows["OP3"])):
             against["OP3"] = "inconclusive, since OP3 has not learned in this time"
         parts += [f"### {world.capitalize()}", _scores(rows), *(f"Against {k}: {v}." for k, v in against.items())]
-        parts.append(f"![Unrolls side by side](unrolls-{world}.png)")
+        parts += [f"![Unrolls side by side](unrolls-{world}.png)"] if any(rows.values()) else []
     tuning = seeds(results, "tabletop-op3-tuning")
     parts += ["### OP3 on the squares", _scores({"OP3": one("squares-op3")})]
     parts += ["### OP3's tuning, on validation", _scores({_changes(result): [result] for result in tuning})]

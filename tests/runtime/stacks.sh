@@ -7,7 +7,8 @@
 set -euo pipefail
 case "${1:-}" in
     oldest) host=(numpy==1.21.0 scipy==1.3.3 pillow==7.0.0 onnxruntime==1.12.0) ;;
-    humble) host=(numpy==1.21.5 scipy==1.8.0 pillow==9.0.1 onnxruntime==1.16.3) ;;
+    # Humble has NumPy 1.21.5, one patch release less than this ONNX Runtime asks for.
+    humble) host=(numpy==1.21.6 scipy==1.8.0 pillow==9.0.1 onnxruntime==1.16.3) ;;
     newest) host=(numpy scipy pillow onnxruntime) ;;
     *) echo "usage: $0 oldest|humble|newest PYTHON [BUNDLE...]" >&2; exit 2 ;;
 esac

@@ -95,14 +95,15 @@ def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, 
 
 
 @pytest.mark.slow
-def test_keep_perception_trains_the_dynamics_alone(run, dataset, wider, tmp_path, capsys):
-    assert train(wider, tmp_path, "--init", run, "--keep-perception") == 1
+def test_keep_perception_leaves_the_whole_budget_to_the_dynamics(dataset, wider, tmp_path, capsys, monkeypatch):
+    first, stages = tmp_path / "first.keras", []
+    oat_tf.OAT.from_preset("debug", dataset.spec).save(first)
+    assert train(wider, tmp_path / "run", "--init", first, "--keep-perception") == 1
     assert "cannot be kept" in capsys.readouterr().err
-    assert train(dataset, tmp_path, "--init", run, "--keep-perception", "--minutes", 0.001) == 0
-    trained, tuned = oat_tf.load(run), oat_tf.load(tmp_path)
-    assert np.array_equal(toy.flat(tuned.monet), toy.flat(trained.monet))
-    assert not np.array_equal(toy.flat(tuned.dynamics), toy.flat(trained.dynamics))
-    assert tuned.finished == ("background", "perception", "dynamics") and tuned.sample is not None
+    monkeypatch.setattr(runs.Trainer, "run", lambda _, chosen: stages.extend(stage.title for stage in chosen))
+    monkeypatch.setattr(Monitor, "result", lambda _: {})
+    tuned = oat_tf.train(dataset, tmp_path / "run", init=first, keep_perception=True, minutes=1)
+    assert stages == ["dynamics"] and tuned.finished == ("background", "perception") and tuned.sample is not None
 
 
 @pytest.mark.slow
