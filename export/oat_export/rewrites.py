@@ -2,26 +2,37 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 Constants = dict[str, onnx.TensorProto]
 
+_END = 10**9  # the least that the converter writes for "to the end"
 
-def simplify(graph: onnx.GraphProto, outer: Constants | None = None) -> None:
+
+def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
+    """At a batch of one, a node's overhead outweighs its arithmetic, so most rewrites remove nodes."""
+    model = onnx.shape_inference.infer_shapes(model)
+    _simplify(model.graph, {})
+    return model
+
+
+def _simplify(graph: onnx.GraphProto, outer: Constants) -> None:
     """Rewrite `graph` and the graphs within it, in place. `outer` are the constants of the graphs around it."""
-    constants = (outer or {}) | {tensor.name: tensor for tensor in graph.initializer}
+    constants = outer | {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type == "Loop":
             _embed_weights(graph, node, constants)
         for inner in _inner_graphs(node):
-            simplify(inner, constants)
+            _simplify(inner, constants)
     makers = {name: node for node in graph.node for name in node.output}
+    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in (*graph.input, *graph.value_info)}
     for node in graph.node:
-        _keep_leading_axes(graph, node, makers, constants)
-        _use_clip(node, constants)
+        _keep_leading_axes(node, makers, constants, ranks)
+        _use_clip(node, makers, constants)
+        _skip_whole_slice(node, constants)
     _prune(graph)
+    del graph.value_info[:]
 
 
 def _embed_weights(graph: onnx.GraphProto, loop: onnx.NodeProto, constants: Constants) -> None:
@@ -39,7 +50,7 @@ def _embed_weights(graph: onnx.GraphProto, loop: onnx.NodeProto, constants: Cons
 
 
 def _keep_leading_axes(
-    graph: onnx.GraphProto, last: onnx.NodeProto, makers: dict[str, onnx.NodeProto], constants: Constants
+    last: onnx.NodeProto, makers: dict[str, onnx.NodeProto], constants: Constants, ranks: dict[str, int]
 ) -> None:
     """`tf.tensordot` works out shapes, to flatten and to restore the leading axes. `MatMul` can keep them."""
 
@@ -53,9 +64,6 @@ def _keep_leading_axes(
             name = makers[name].input[0]
         return nodes
 
-    def value(name: str) -> list:
-        return numpy_helper.to_array(constants[name]).tolist() if name in constants else []
-
     if last.op_type != "Reshape":
         return
     product = trace(last.input[0], "MatMul", "Reshape")
@@ -63,32 +71,44 @@ def _keep_leading_axes(
     if not (product and shape and product[0].input[1] in constants):
         return
     (multiply, flatten), (_, concat, gather, _, measure) = product, shape
-    kernel, leading = list(constants[multiply.input[1]].dims), value(gather.input[1])
-    if not (
+    kernel, leading = list(constants[multiply.input[1]].dims), _value(gather.input[1], constants)
+    if (
         len(kernel) == 2
         and measure.input[0] == flatten.input[0]
-        and value(flatten.input[1]) == [-1, kernel[0]]
-        and [value(name) for name in concat.input[1:]] == [kernel[1:]]
-        and leading == list(range(len(leading) or 1))
-        and list(_names_read(graph)).count(multiply.output[0]) == 1
+        and _value(flatten.input[1], constants) == [-1, kernel[0]]
+        and [_value(name, constants) for name in concat.input[1:]] == [kernel[1:]]
+        and leading
+        and leading == list(range(ranks.get(flatten.input[0], 0) - 1))
     ):
+        last.CopyFrom(helper.make_node("MatMul", [flatten.input[0], multiply.input[1]], last.output, last.name))
+
+
+def _use_clip(node: onnx.NodeProto, makers: dict[str, onnx.NodeProto], constants: Constants) -> None:
+    """`Clip` is several times faster than `Min` or `Max` with a number, and one can do the work of both."""
+    if node.op_type not in ("Min", "Max") or len(node.input) != 2:
         return
-    # In a shape, 0 keeps the input's own length.
-    kept = numpy_helper.from_array(np.array([0] * len(leading) + kernel[:1], np.int64), f"{last.output[0]}_shape")
-    graph.initializer.append(kept)
-    weights = multiply.input[1]
-    multiply.CopyFrom(helper.make_node("Reshape", [flatten.input[0], kept.name], multiply.output, multiply.name))
-    last.CopyFrom(helper.make_node("MatMul", [multiply.output[0], weights], last.output, last.name))
+    bound, before = constants.get(node.input[1]), makers.get(node.input[0])
+    if bound is None or bound.dims or bound.data_type != onnx.TensorProto.FLOAT:
+        return
+    if node.op_type == "Min":
+        node.input.insert(1, "")
+    elif before and before.op_type == "Clip" and len(before.input) == 3 and not before.input[1]:
+        upper = before.input[2]
+        if upper in constants and _value(bound.name, constants) <= _value(upper, constants):
+            node.input[:] = [before.input[0], bound.name, upper]
+    node.op_type = "Clip"
 
 
-def _use_clip(node: onnx.NodeProto, constants: Constants) -> None:
-    """`Clip` is several times faster than `Min` or `Max` with a number."""
-    if node.op_type in ("Min", "Max") and len(node.input) == 2:
-        bound = constants.get(node.input[1])
-        if bound is not None and not bound.dims and bound.data_type == onnx.TensorProto.FLOAT:
-            if node.op_type == "Min":
-                node.input.insert(1, "")
-            node.op_type = "Clip"
+def _skip_whole_slice(node: onnx.NodeProto, constants: Constants) -> None:
+    """Indexing with `None` becomes an `Unsqueeze` and then a copy. ONNX Runtime drops an `Identity` as it loads."""
+    if node.op_type == "Slice" and len(node.input) == 5:
+        starts, ends, _, steps = (set(_value(name, constants)) for name in node.input[1:])
+        if starts == {0} and steps == {1} and min(ends, default=0) >= _END:
+            node.CopyFrom(helper.make_node("Identity", node.input[:1], node.output, node.name))
+
+
+def _value(name: str, constants: Constants) -> list:
+    return numpy_helper.to_array(constants[name]).ravel().tolist() if name in constants else []
 
 
 def _prune(graph: onnx.GraphProto) -> None:

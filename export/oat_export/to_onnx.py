@@ -11,7 +11,7 @@ import onnx
 import tf2onnx
 
 from oat_export.graphs import Graphs
-from oat_export.rewrites import simplify
+from oat_export.rewrites import simplified
 
 # The newest that tf2onnx converts correctly, and ONNX Runtime 1.12 runs.
 OPSET = 17
@@ -22,8 +22,7 @@ def write_onnx(graphs: Graphs, folder: Path) -> None:
     for name, function in graphs.functions.items():
         with _quiet(), _in_place():
             model, _ = tf2onnx.convert.from_function(function, graphs.inputs[name], opset=OPSET)
-        simplify(model.graph)
-        onnx.save(model, folder / f"{name}.onnx")
+        onnx.save(simplified(model), folder / f"{name}.onnx")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ Conversion and the robot both prepare frames and actions with the functions here
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any, Sequence
 
 import numpy as np
@@ -74,12 +75,20 @@ class Geometry:
         cropped = image[top : top + height, left : left + width]
         if (height, width) == self.size:
             return cropped
-        rows, rest = divmod(height, self.size[0])
-        if image.ndim == 3 and not rest and 4 <= rows <= 256:
-            # NumPy averages whole rows several times faster than Pillow, which then has only a few left to narrow.
-            sums = cropped.reshape(self.size[0], rows, width, 3).sum(1, dtype=np.uint16)
-            cropped = ((sums + rows // 2) // rows).astype(np.uint8)
+        if image.ndim == 3 and 4 <= height / self.size[0] <= 256:
+            cropped = _average_rows(cropped, self.size[0])
         return np.asarray(Image.fromarray(cropped).resize(self.size[::-1], method))
+
+
+def _average_rows(image: np.ndarray, count: int) -> np.ndarray:
+    """[H,W,3] to [count,W,3]. NumPy does this several times faster than Pillow, which has then few rows to narrow."""
+    repeats = math.gcd(len(image), count)  # 480 rows become 64 as 32 repeats of 8 rows and 7
+    blocks, parts = image.reshape(repeats, -1, *image.shape[1:]), count // repeats
+    edges = [(2 * part * len(image) + count) // (2 * count) for part in range(parts + 1)]
+    means = np.empty((repeats, parts, *image.shape[1:]), np.uint8)
+    for part, (first, last) in enumerate(zip(edges, edges[1:])):
+        means[:, part] = (blocks[:, first:last].sum(1, dtype=np.uint16) + (last - first) // 2) // (last - first)
+    return means.reshape(count, *image.shape[1:])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -76,9 +76,10 @@ class Background(keras.layers.Layer):
         gain = 1 + 0.3 * full_precision(self.gain(hidden))
         shift = _LARGEST_SHIFT * max(self.size) * ops.tanh(full_precision(self.shift(hidden)) / 2)
         plate = ops.matmul(_slide(height, shift[:, 0]), ops.reshape(self.plate, (height, width * 3)))
+        plate *= ops.tile(gain, (1, width))[:, None]
         plate = ops.reshape(ops.swapaxes(ops.reshape(plate, (-1, height, width, 3)), 1, 2), (-1, width, height * 3))
         plate = ops.reshape(ops.matmul(_slide(width, shift[:, 1]), plate), (-1, width, height, 3))
-        return ops.swapaxes(plate, 1, 2) * gain[:, None, None] + ops.reshape(change, (-1, height, width, 3))
+        return ops.swapaxes(plate, 1, 2) + ops.reshape(change, (-1, height, width, 3))
 
     def patchiness(self, code: Tensor) -> Tensor:
         """[B]: how unevenly a code [B,F-1] tints the plate, as squared steps in hue between neighbouring cells.

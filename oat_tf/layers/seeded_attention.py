@@ -78,7 +78,7 @@ def given(log_masks: Tensor, channels: int) -> Attended:
     looks = ops.repeat(nothing[:, 1:, :1], channels, -1)
 
     def at(index: Tensor) -> Tensor:
-        return ops.swapaxes(take_pixels(ops.swapaxes(log_masks, 1, 2), index), 1, 2)
+        return _turned(take_pixels(_turned(log_masks), index))
 
     return Attended(masks, at, looks, nothing[:, 0], nothing[:, 0, 0])
 
@@ -104,23 +104,26 @@ class SeededAttention(keras.layers.Layer):
         """Takes frames and their backgrounds, [B,H,W,3] each."""
         change = frames - background
         features = flatten_pixels(self.unet(ops.concatenate([2 * frames - 1, 3 * change], -1)))
+        # The pixels go last, since ONNX Runtime is slow at broadcasting along a short last axis.
         contrast = ops.matmul(ops.abs(flatten_pixels(change)), np.ones((3, 1), "float32"))
-        position = ops.zeros_like(contrast) + 1.5 * grid(self.size)
-        cues = ops.concatenate([12 * ops.minimum(contrast, 0.8) - 4, 2.5 * flatten_pixels(frames) - 1.25, position], -1)
+        contrast = ops.reshape(contrast, (-1, 1, contrast.shape[1]))
+        colour = _turned(2.5 * flatten_pixels(frames) - 1.25)
+        position = ops.zeros_like(contrast) + 1.5 * grid(self.size).T
+        cues = ops.concatenate([12 * ops.minimum(contrast, 0.8) - 4, colour, position], 1)
         logit, embedding = (ops.stop_gradient(part) for part in self._fields(features, cues))
         terms = _with_squares(embedding)
         foreground = scope = ops.sigmoid(logit)
-        appeal = contrast[:, None, :, 0] + 0.1
+        appeal, by_pixel = contrast + 0.1, _turned(embedding)
         masks, regions, precisions = [], [], []
         for _ in range(self.slots - 1):
             index = _best_pixel(scope * blur(scope, self.size) * appeal)
             precision = ops.exp(2 * ops.tanh(full_precision(self.precision(take_pixels(features, index))) / 2))
             fixed = ops.stop_gradient(precision)
-            seed = ops.take_along_axis(embedding, index[:, None], 2)[:, None, :, 0]
+            seed = take_pixels(by_pixel, index)
             # One step of mean shift, since the seed pixel may lie at the object's edge.
             near = scope * ops.sigmoid(_closeness(terms, seed, fixed))
             regions.append(near / (ops.sum(near, -1, keepdims=True) + 1e-20))
-            seed = ops.matmul(regions[-1], ops.swapaxes(embedding, 1, 2))
+            seed = ops.matmul(regions[-1], by_pixel)
             masks.append(scope * ops.sigmoid(_closeness(terms, seed, fixed)))
             scope = scope - masks[-1]
             precisions.append(precision)
@@ -130,17 +133,17 @@ class SeededAttention(keras.layers.Layer):
         # The embedding is linear in the features, so this gives the same seeds again, now with their gradient.
         region = ops.concatenate(regions, 1)
         looks = ops.matmul(region, full_precision(features))
-        seeds = ops.swapaxes(self._fields(looks, ops.matmul(region, cues))[1], 1, 2)
+        seeds = _turned(self._fields(looks, ops.matmul(cues, _turned(region)))[1])
         shares = joined.groups * ops.sum(parts, -1)[:, None]
         looks = ops.matmul(shares, looks) / (ops.sum(shares, -1, keepdims=True) + 1e-3)
         at = functools.partial(self._log_masks_at, features, cues, seeds, ops.concatenate(precisions, 1), joined.groups)
-        return Attended(stacked, at, looks, ops.sigmoid(cues[..., 0]), joined.error)
+        return Attended(stacked, at, looks, ops.sigmoid(cues[:, 0]), joined.error)
 
     def _log_masks_at(
         self, features: Tensor, cues: Tensor, seeds: Tensor, precisions: Tensor, groups: Tensor, index: Tensor
     ) -> Tensor:
         """`seeds` [B,K-1,D] are the parts' mean embeddings, and `precisions` how closely a pixel must match them."""
-        logit, embedding = self._fields(take_pixels(features, index), take_pixels(cues, index))
+        logit, embedding = self._fields(take_pixels(features, index), _turned(take_pixels(_turned(cues), index)))
         closeness = _closeness(_with_squares(embedding), seeds, precisions)
         passed = log_sigmoid(-closeness)
         left = log_sigmoid(logit) + ops.cumsum(passed, 1)
@@ -149,11 +152,13 @@ class SeededAttention(keras.layers.Layer):
         return ops.concatenate([background, ops.log(ops.matmul(groups, parts) + 1e-18)], 1)
 
     def _fields(self, features: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
-        """The foreground logit [B,1,N] and the embedding [B,D,N]: the `cues` [B,N,6], as the U-Net corrects them."""
-        gain = np.array([2] + [1] * _EMBEDDING, "float32")[:, None]
-        fields = gain * ops.swapaxes(full_precision(self.corrections(features)), 1, 2)
-        fields += ops.pad(ops.swapaxes(cues, 1, 2), ((0, 0), (0, 2), (0, 0)))
-        return fields[:, :1], fields[:, 1:]
+        """The foreground logit [B,1,N] and the embedding [B,D,N]: the `cues` [B,6,N], as the U-Net corrects them."""
+        fields = _turned(full_precision(self.corrections(features))) + ops.pad(cues, ((0, 0), (0, 2), (0, 0)))
+        return 2 * fields[:, :1] - cues[:, :1], fields[:, 1:]  # the logit's correction counts double
+
+
+def _turned(values: Tensor) -> Tensor:
+    return ops.swapaxes(values, 1, 2)
 
 
 def _best_pixel(scores: Tensor) -> Tensor:

@@ -79,7 +79,7 @@ class Goal:
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
                 self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
-                mask = picture.objects.labels == 1 + pairs[slot]
+                mask = np.asarray(picture.objects.labels == 1 + pairs[slot])
                 self._pose_weights[row] = shape_weight(mask)
                 self._place_weights[row] = DRIVEN_WEIGHT if driven[row] else np.clip(mask.sum() / WHOLE_PIXELS, 0.1, 1)
         if picture and not self._place_weights.any():
