@@ -3,6 +3,8 @@
 pip install gym-pusht
 oat export builtin:pusht --out bundle
 python -m examples.pusht bundle
+
+It stops once the block is in place. Some seeds never get it there: docs/results.md has the planner's success rate.
 """
 
 from pathlib import Path
@@ -59,10 +61,10 @@ def block_error(state: np.ndarray, goal: np.ndarray) -> tuple[float, float]:
     return float(np.linalg.norm(state[2:4] - goal[2:4])), float(np.degrees(abs(turn)))
 
 
-def main(bundle: Path, /, seed: int = 0, steps: int = STEPS, out: Path = Path("pusht.gif")) -> None:
+def main(bundle: Path, /, seed: int = 1, steps: int = STEPS, out: Path = Path("pusht.gif")) -> None:
     task = Task(np.array(START), np.array(GOAL))
     control = Controller(WorldModel(bundle), seed, goal_frame=task.goal_frame)
-    film(control, task.first_frame, task.step, task.goal_frame, steps, out)
+    film(control, task.first_frame, task.step, task.goal_frame, steps, out, until=task.solved)
     distance, degrees = block_error(task.state, task.goal)
     print(f"The block ended {distance:.0f} of 512 units and {degrees:.0f} degrees from its goal. See {out}")
 
