@@ -59,7 +59,7 @@ def test_each_recorded_action_leads_to_the_next_frame():
 
 
 def test_a_careless_operator_takes_its_share_of_the_same_scenes():
-    plain, mixed = (simulate("tabletop", 4, size=(16, 16), length=6, careless=share) for share in (0, 0.5))
+    plain, mixed = (simulate("tabletop", 4, size=(16, 16), length=40, careless=share) for share in (0, 0.5))
     pairs = list(zip(plain, mixed, strict=True))
     assert [np.array_equal(one.actions, other.actions) for one, other in pairs] == [True, False, True, False]
     assert all(one.name == other.name and np.array_equal(one.frames[0], other.frames[0]) for one, other in pairs)
