@@ -78,7 +78,7 @@ def conditions(scale: Scale) -> dict[str, Condition]:
             oat = f"{world}-oat-{seed}"
             found.append(Condition(oat, world, seed=seed, hidden=oat == first))
             found.append(Condition(f"{world}-ot-{seed}", world, "oat", {"aligned": False}, seed, perception_of=oat))
-    found.append(Condition("squares-op3", "squares", "op3", {"slots": 3, "side": 16}))
+    found.append(Condition("squares-op3", "squares", "op3", {"slots": 4, "latent": 4, "side": 16}))
     for name, changes in zip(tuning, OP3_TUNING, strict=False):
         found.append(Condition(name, "tabletop", "op3", changes, as_long_as=first, split="validation"))
     for world in worlds:
