@@ -15,7 +15,7 @@ CLAIM_2 = {
 TAKEN_OUT = ("seeded-attention", "geometry", "stages")
 # The tabletop has four objects. Windows are the paper's, of 4 frames seen and 6 unrolled.
 _TRUE_MASKS = {"true_masks": True, "aligned": False, "slots": 5, "memory": 4, "longest_window": 10}
-# Four features can describe one square. With eight, a slot settles on holding two squares of similar colours.
+# Four features can describe one square. With eight features and three slots, a slot can settle on holding both.
 _NARROW_PAPER = {"slots": 4, "memory": 3, "latent": 4, "channels": 16, "width": 32, "encode_steps": 1}
 
 
