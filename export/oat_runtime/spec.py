@@ -1,4 +1,4 @@
-"""What a data set, a model and a bundle agree on: frame geometry, timing and action statistics.
+"""What a data set, a model and a bundle agree on: the cameras, the joints, timing and action statistics.
 
 Conversion and the robot both prepare frames and actions with the functions here, so the two cannot drift apart.
 """
@@ -17,6 +17,7 @@ from oat_runtime.errors import OatError
 FILTERS: Any = getattr(Image, "Resampling", Image)  # Pillow moved them in 9.1
 
 COMBINE_RULES = ("last", "sum", "mean")
+UNNAMED_CAMERA = "camera"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,12 +122,17 @@ class ActionStatistics:
         return np.maximum(std, np.maximum(0.05 * typical, 1e-3 * np.abs(self.mean))).astype(np.float32)
 
 
+Statistics = ActionStatistics
+"""The joints are described as the actions are."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """Travels from the data set through the model into the bundle.
 
     One model step is `stride` camera frames and lasts `step_seconds` (None if unknown). `combine` holds, for each
     action dimension, the rule that makes one action of the `stride` that the robot took: "last", "sum" or "mean".
+    `geometry` is the first camera's, and `joints` is None where none were recorded.
     """
 
     geometry: Geometry
@@ -135,6 +141,23 @@ class Spec:
     stride: int = 1
     step_seconds: float | None = None
     action_names: tuple[str, ...] = ()
+    camera_names: tuple[str, ...] = (UNNAMED_CAMERA,)
+    other_geometries: tuple[Geometry, ...] = ()
+    joints: Statistics | None = None
+    joint_names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        count = 1 + len(self.other_geometries)
+        if len(self.camera_names) != count or len(set(self.camera_names)) != count:
+            raise OatError(f"{count} cameras need as many different names, not {self.camera_names}")
+
+    @property
+    def cameras(self) -> dict[str, Geometry]:
+        return dict(zip(self.camera_names, (self.geometry, *self.other_geometries)))
+
+    @property
+    def joint_count(self) -> int:
+        return len(self.joints.mean) if self.joints else 0
 
     @property
     def size(self) -> tuple[int, int]:
@@ -153,6 +176,8 @@ class Spec:
         """The inverse of `to_dict`, also after a trip through JSON."""
         fields = _with_tuples(stored)
         fields.update(geometry=Geometry(**fields["geometry"]), actions=ActionStatistics(**fields["actions"]))
+        fields["other_geometries"] = tuple(Geometry(**other) for other in fields.get("other_geometries", ()))
+        fields["joints"] = Statistics(**fields["joints"]) if fields.get("joints") else None
         return cls(**fields)
 
 
