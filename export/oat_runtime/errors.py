@@ -7,3 +7,7 @@ class OatError(ValueError):
 
 class BundleError(OatError):
     """A bundle that is missing, cut, altered or newer than this runtime."""
+
+
+class DiskFull(OatError, OSError):
+    """There was no room for something that was being written."""
