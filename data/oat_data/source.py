@@ -28,15 +28,43 @@ class Deferred:
         return np.asarray(self.make(), dtype)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Stamps:
+    """When each sample of one stream was taken. A reader passes them on as they are: unsorted, with any gaps.
+
+    Attributes:
+        times: float64 [N], one for each sample in the order in which the stream gives them.
+        clock: what they were read from. Streams on one clock are joined by time, and may differ in rate and length.
+            Any others, and all on the clock None, are paired by counting, and their stamps only show what was lost.
+        seconds: False for a counter, such as a frame's number.
+        name: what a message calls them, such as "'timestamp' in actions.csv". By default, the stream's key.
+        place: what a message calls the sample of an index, such as "line 7". By default, "sample 5".
+    """
+
+    times: np.ndarray
+    clock: str | None = None
+    seconds: bool = True
+    name: str = ""
+    place: Callable[[int], str] = "sample {}".format
+
+
 @dataclasses.dataclass
 class Streams:
-    """One open episode.
+    """One open episode, or a longer stretch that conversion cuts into several at its gaps and pauses.
+
+    Only the streams that the user chose are ever read, each from its start and perhaps more than once.
 
     Attributes:
         cameras: each gives its frames one at a time, in the layout and type in which they are stored.
-        signals: each gives numbers [T,...] that could be actions.
-        masks: gives [H,W] object ids for each frame.
+        signals: each gives numbers [T,...] that could be actions or joints.
+        masks: gives [H,W] object ids for each frame of the first camera.
         labels: the names of a signal's dimensions, where the source has them.
+        stamps: for the key of a camera or a signal, where the source has them. Columns of a table share theirs.
+        joints: the signals that, joined in this order, are by the format's convention the robot's measured state.
+        commands: the signals that are by their type commands, where no key is called `action`. One alone is chosen.
+        clocks: the signals that hold times or counters, and so are never offered as actions or joints.
+        unread: what else the source holds, with a few words on each for `oat inspect`, such as a bag's other topics.
+        warnings: about this episode, which is converted all the same.
         bgr: the cameras that are not stored as RGB: True for BGR, None where the format leaves it open.
         fps: camera frames a second.
         action_offset: the row of the actions that leads away from the first frame, by the format's convention.
@@ -57,6 +85,12 @@ class Streams:
     not_numbers: tuple[str, ...] = ()
     in_step: bool = False
     gap: str | None = None
+    stamps: dict[str, Callable[[], Stamps]] = dataclasses.field(default_factory=dict)
+    joints: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    clocks: tuple[str, ...] = ()
+    unread: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    warnings: list[str] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,13 +105,16 @@ class Entry:
 
 
 @dataclasses.dataclass(frozen=True)
-class Source:
-    """A recording. `entries` is a list, unless the episodes come from an iterable that can be read only once."""
+class Recording:
+    """What a reader found. `entries` is a list, unless the episodes come from an iterable that can be read only once."""
 
     label: str
     format: str
     entries: Iterable[Entry]
     warnings: Sequence[str] = ()
+
+
+Source = Recording  # its name in release 0.1
 
 
 def describe(error: Exception) -> str:
