@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oat_runtime.errors import OatError
+from oat_runtime.topics import Topic
 
 Frames = Callable[[], Iterable[ArrayLike]]
 Signal = Callable[[], np.ndarray]
@@ -64,6 +65,7 @@ class Streams:
         commands: the signals that are by their type commands, where no key is called `action`. One alone is chosen.
         clocks: the signals that hold times or counters, and so are never offered as actions or joints.
         unread: what else the source holds, with a few words on each for `oat inspect`, such as a bag's other topics.
+        topics: for each camera and signal of a bag, what the node needs to find it again.
         warnings: about this episode, which is converted all the same.
         bgr: the cameras that are not stored as RGB: True for BGR, None where the format leaves it open.
         fps: camera frames a second.
@@ -90,6 +92,7 @@ class Streams:
     commands: tuple[str, ...] = ()
     clocks: tuple[str, ...] = ()
     unread: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    topics: Mapping[str, Topic] = dataclasses.field(default_factory=dict)
     warnings: list[str] = dataclasses.field(default_factory=list)
 
 

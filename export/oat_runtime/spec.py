@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from oat_runtime.errors import OatError
+from oat_runtime.topics import Topics
 
 FILTERS: Any = getattr(Image, "Resampling", Image)  # Pillow moved them in 9.1
 
@@ -132,7 +133,8 @@ class Spec:
 
     One model step is `stride` camera frames and lasts `step_seconds` (None if unknown). `combine` holds, for each
     action dimension, the rule that makes one action of the `stride` that the robot took: "last", "sum" or "mean".
-    `geometry` is the first camera's, and `joints` is None where none were recorded.
+    `geometry` is the first camera's, and `joints` is None where none were recorded. `topics` is None unless
+    the recordings were ROS bags.
     """
 
     geometry: Geometry
@@ -145,6 +147,7 @@ class Spec:
     other_geometries: tuple[Geometry, ...] = ()
     joints: Statistics | None = None
     joint_names: tuple[str, ...] = ()
+    topics: Topics | None = None
 
     def __post_init__(self) -> None:
         count = 1 + len(self.other_geometries)
@@ -169,7 +172,7 @@ class Spec:
         return len(self.actions.mean)
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {key: value for key, value in dataclasses.asdict(self).items() if key != "topics" or value}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Spec:
@@ -178,6 +181,7 @@ class Spec:
         fields.update(geometry=Geometry(**fields["geometry"]), actions=ActionStatistics(**fields["actions"]))
         fields["other_geometries"] = tuple(Geometry(**other) for other in fields.get("other_geometries", ()))
         fields["joints"] = Statistics(**fields["joints"]) if fields.get("joints") else None
+        fields["topics"] = Topics.from_dict(fields["topics"]) if fields.get("topics") else None
         return cls(**fields)
 
 
