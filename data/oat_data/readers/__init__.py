@@ -12,7 +12,7 @@ from oat_runtime.errors import OatError
 
 __all__ = ["episodes", "open_source"]
 
-_CONTAINERS = {"hdf5": (".hdf5", ".h5", ".hdf"), "npz": (".npz",), "zarr": (".zarr.zip",)}
+_CONTAINERS = {"hdf5": (".hdf5", ".h5", ".hdf"), "npz": (".npz",), "zarr": (".zarr.zip",), "bags": files.BAGS}
 _CATALOGUES = {"lerobot": "meta/info.json", "rlds": "dataset_info.json"}
 
 
@@ -65,7 +65,7 @@ def _open(root: Path, fill_chunks: bool) -> Source:
     held = listing((path.name for path in found), 5)
     raise OatError(
         f"{root} is in no format that OAT reads (its files: {held}). Name a LeRobot or RLDS folder, Sketchy, HDF5, "
-        "Zarr or NPZ files, or a folder of videos or numbered images with their actions"
+        "Zarr or NPZ files, ROS bags, or a folder of videos or numbered images with their actions"
     )
 
 

@@ -12,6 +12,7 @@ from oat_runtime.errors import OatError
 
 VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
+BAGS = (".mcap", ".mcap.zstd", ".db3", ".db3.zstd", ".bag", ".bag.active")
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _ZARR_MARKS = {".zgroup", "zarr.json"}
 _LFS_MARK = b"version https://git-lfs"

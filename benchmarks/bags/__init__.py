@@ -1,0 +1,1 @@
+"""Whether ROS bags convert rightly, and at what cost."""
