@@ -11,25 +11,29 @@ import tyro
 
 from oat_runtime.errors import OatError
 
+Keys = Annotated[tyro.conf.UseAppendAction[list[list[str]]], tyro.conf.arg(metavar="KEY [KEY ...]")]
+Source = Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="SOURCE")]
+Repeated = tyro.conf.UseAppendAction[list[str]]
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Arguments:
     """Turn a recording into a data set. `oat inspect SOURCE` shows what it holds and which flags it needs."""
 
-    source: tyro.conf.Positional[Path]
-    """A LeRobot, RLDS, Sketchy, HDF5, Zarr or NPZ recording, or videos or images beside files of actions."""
+    source: Source = None
+    """A ROS bag, a LeRobot, RLDS, Sketchy, HDF5, Zarr or NPZ recording, or videos or images beside files of actions."""
     out: Path
     """The folder to write."""
-    size: Annotated[str | None, tyro.conf.arg(metavar="HxW")] = None
-    """Of the stored frames. By default the longer side is at most 64 pixels."""
-    crop: Annotated[str | None, tyro.conf.arg(metavar="TOP,LEFT,HEIGHT,WIDTH")] = None
-    """In camera pixels, taken before resizing."""
-    camera: Annotated[str | None, tyro.conf.arg(metavar="KEY")] = None
-    """Which camera, where there are several."""
-    action: Annotated[tyro.conf.UseAppendAction[list[list[str]]], tyro.conf.arg(metavar="KEY [KEY ...]")] = (
-        dataclasses.field(default_factory=list)
-    )
-    """The keys or columns that are joined, in this order, into an action."""
+    size: Annotated[Repeated, tyro.conf.arg(metavar="HxW")] = dataclasses.field(default_factory=list)
+    """Of the stored frames: once, or once for each camera. By default the longer side is at most 64 pixels."""
+    crop: Annotated[Repeated, tyro.conf.arg(metavar="TOP,LEFT,HEIGHT,WIDTH")] = dataclasses.field(default_factory=list)
+    """In camera pixels, taken before resizing: once, or once for each camera."""
+    camera: Keys = dataclasses.field(default_factory=list)
+    """Which camera or cameras, where there are several. The first one's frames are the steps."""
+    action: Keys = dataclasses.field(default_factory=list)
+    """The keys, columns or topics that are joined, in this order, into an action."""
+    joints: Keys = dataclasses.field(default_factory=list)
+    """Those that are joined into the robot's measured state. Without this, none is stored."""
     stride: int = 1
     """Camera frames to a model step."""
     combine: Annotated[tuple[str, ...], tyro.conf.arg(metavar="RULE [RULE ...]")] = ()
@@ -46,6 +50,18 @@ class Arguments:
     """The values of black and white, for frames that are not uint8."""
     step_seconds: Annotated[float | None, tyro.conf.arg(metavar="SECONDS")] = None
     """How long a model step lasts, where the source does not say."""
+    action_from_joints: bool = False
+    """Make the next frame's joints the action, where none was recorded."""
+    cut_pauses: Annotated[float | None, tyro.conf.arg(metavar="SECONDS")] = None
+    """Cut a long recording into episodes wherever the robot rests for this long."""
+    max_gap: Annotated[float, tyro.conf.arg(metavar="SECONDS")] = 0.0
+    """A stream may be silent for this long without cutting the episode, whatever its rate."""
+    keep_frozen: bool = False
+    """Take the frames of a camera that seems frozen as they are."""
+    ignore_stamps: bool = False
+    """Pair the streams by counting, for a source whose time stamps are wrong."""
+    split: Annotated[str | None, tyro.conf.arg(metavar="TRAIN,VALIDATION,TEST")] = None
+    """Shares that are dealt exactly, such as 80,10,10. By default about 70,20,10, by the episodes' names."""
     fill_chunks: bool = False
     """Read a chunk that a Zarr array lacks as its fill value, not as a failed download."""
     skip_bad: bool = False
@@ -68,12 +84,15 @@ def run(arguments: Arguments) -> None:
     logging.basicConfig(format="%(message)s")  # or TFDS would, with a prefix on each warning
     if arguments.bgr and arguments.rgb:
         raise OatError("pass --bgr or --rgb, not both")
+    source, cameras = source_and_cameras(arguments.source, arguments.camera)
+    last = slice(None) if len(cameras) > 1 else slice(-1, None)  # for one camera, a repeated flag overrides
     dataset = oat_data.convert(
-        arguments.source,
+        source,
         arguments.out,
-        arguments.size,
-        crop=arguments.crop,
-        camera=arguments.camera,
+        arguments.size[last],
+        crop=arguments.crop[last],
+        camera=cameras,
+        joints=[key for keys in arguments.joints for key in keys],
         action=[key for keys in arguments.action for key in keys],
         stride=arguments.stride,
         combine=arguments.combine,
@@ -82,6 +101,12 @@ def run(arguments: Arguments) -> None:
         bgr=arguments.bgr if arguments.bgr or arguments.rgb else None,
         pixel_range=arguments.pixel_range,
         step_seconds=arguments.step_seconds,
+        action_from_joints=arguments.action_from_joints,
+        cut_pauses=arguments.cut_pauses,
+        max_gap=arguments.max_gap,
+        keep_frozen=arguments.keep_frozen,
+        ignore_stamps=arguments.ignore_stamps,
+        split=arguments.split,
         fill_chunks=arguments.fill_chunks,
         skip_bad=arguments.skip_bad,
         overwrite=arguments.overwrite,
@@ -99,4 +124,17 @@ def run(arguments: Arguments) -> None:
     shares = ", ".join(f"{count} {split}" for split, count in episodes.items())
     height, width = spec.size
     print(f"{dataset.path}: {sum(episodes.values())} episodes ({shares}), {frames} frames of {height}x{width}")
-    print(f"camera {dataset.source['camera']}; {spec.action_width} action values: {listing(spec.action_names, 8)}")
+    cameras = dataset.source["cameras"]
+    print(f"camera {', '.join(cameras)}; {spec.action_width} action values: {listing(spec.action_names, 8)}")
+    if spec.joints:
+        print(f"{spec.joint_count} joints: {listing(spec.joint_names, 8)}")
+
+
+def source_and_cameras(source: Path | None, groups: list[list[str]]) -> tuple[Path, list[str]]:
+    """In `--camera front recording`, the flag's list swallows the source."""
+    cameras = [key for keys in groups for key in keys]
+    if source is not None:
+        return source, cameras
+    if len(cameras) < 2:
+        raise OatError("name the recording, before the flags")
+    return Path(cameras[-1]), cameras[:-1]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
+from oat_cli.convert import Keys, Source, source_and_cameras
 from oat_runtime.errors import OatError
 
 if TYPE_CHECKING:
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 class Arguments:
     """Say what a recording holds, what looks wrong with it, and which `oat convert` command to run."""
 
-    source: tyro.conf.Positional[Path]
+    source: Source = None
     """Anything that `oat convert` takes."""
-    camera: Annotated[str | None, tyro.conf.arg(metavar="KEY")] = None
-    """The camera to check the actions against."""
+    camera: Keys = dataclasses.field(default_factory=list)
+    """The camera to check the actions against, and any others to convert."""
     action: Annotated[tuple[str, ...], tyro.conf.arg(metavar="KEY [KEY ...]")] = ()
     """The keys or columns of the action."""
+    joints: Annotated[tuple[str, ...], tyro.conf.arg(metavar="KEY [KEY ...]")] = ()
+    """Those of the robot's measured state. By default, the likely ones."""
     sheet: Annotated[Path | None, tyro.conf.arg(metavar="FILE.png")] = None
     """Where to write the contact sheet. By default, a new temporary file."""
     json: bool = False
@@ -34,12 +37,13 @@ class Arguments:
 def run(arguments: Arguments) -> None:
     from oat_data.inspection import inspect
 
+    source, cameras = source_and_cameras(arguments.source, arguments.camera)
     path = arguments.sheet
-    if path and path.resolve().is_relative_to(arguments.source.resolve()):
+    if path and path.resolve().is_relative_to(source.resolve()):
         raise OatError(f"{path} lies in the source, which is never written to; choose another --sheet")
     if path and path.suffix.lower() != ".png":
         raise OatError(f"--sheet must name a .png file, not {path}")
-    report, picture = inspect(arguments.source, arguments.camera, arguments.action)
+    report, picture = inspect(source, cameras, arguments.action, arguments.joints)
     written = None
     if picture:
         with (
@@ -51,6 +55,8 @@ def run(arguments: Arguments) -> None:
         print(json.dumps(dataclasses.asdict(report) | {"sheet": written}))
     else:
         print("\n".join(_lines(report, written)))
+    if report.command is None:
+        raise OatError(f"{source} cannot be converted as it is")
 
 
 def _lines(report: "Report", sheet: str | None) -> Iterator[str]:
@@ -63,6 +69,12 @@ def _lines(report: "Report", sheet: str | None) -> Iterator[str]:
         facts = camera.get("fault") or f"{'x'.join(map(str, camera['shape']))} {camera['dtype']}"
         yield f"  {key}: {facts}" + (", blank" if camera.get("blank") else "")
     yield f"signals: {listing(report.signals, 30)}"
+    if report.streams:
+        yield "topics:"
+        yield from (f"  {key}: {facts}" for key, facts in report.streams.items())
+    if report.joints:
+        yield "candidates for --joints:"
+        yield from (f"  {key}: {len(names)} value(s): {listing(names, 4)}" for key, names in report.joints.items())
     if report.actions:
         yield f"action, over {report.sampled} episode(s):"
     for row in report.actions:
@@ -72,6 +84,7 @@ def _lines(report: "Report", sheet: str | None) -> Iterator[str]:
         yield f"contact sheet: {sheet}"
     yield from (f"warning: {warning}" for warning in report.warnings)
     yield from (f"to settle: {question}" for question in report.questions)
+    yield from (f"advice: {advice}" for advice in report.advice)
     if report.command is None:
         yield f"it cannot be converted as it is: {report.refusal}"
     else:

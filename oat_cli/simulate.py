@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import tyro
 
@@ -34,6 +34,8 @@ class Arguments:
     """Tabletop: make the light stronger (0.2) or weaker (-0.2) by this share."""
     careless: float = 0.0
     """Tabletop: the share of episodes in which the operator pushes blindly, so that objects slip off."""
+    split: Annotated[str | None, tyro.conf.arg(metavar="TRAIN,VALIDATION,TEST")] = None
+    """Shares that are dealt exactly, such as 80,10,10. By default about 70,20,10, by the episodes' names."""
     overwrite: bool = False
     """Replace a data set that is already at --out."""
 
@@ -57,8 +59,9 @@ def run(arguments: Arguments) -> None:
         light_change=arguments.light_change,
         careless=arguments.careless,
     )
+    seconds = worlds.STEP_SECONDS[arguments.world]
     dataset = oat_data.convert(
-        episodes, arguments.out, size, step_seconds=worlds.STEP_SECONDS[arguments.world], overwrite=arguments.overwrite
+        episodes, arguments.out, size, step_seconds=seconds, split=arguments.split, overwrite=arguments.overwrite
     )
     counts = ", ".join(f"{len(dataset.lengths(split))} {split}" for split in ("train", "validation", "test"))
     print(f"Wrote {arguments.episodes} episodes ({counts}) to {arguments.out}")

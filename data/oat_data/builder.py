@@ -4,20 +4,21 @@ import dataclasses
 import functools
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core import dataset_builder, writer
 
 from oat_data import records
-from oat_data.job import Job
-from oat_data.options import Options
+from oat_data.conversion.decode.beam import stage_on_beam
+from oat_data.conversion.decode.staging import Scratch, Staged, stage_locally
+from oat_data.conversion.job import Job
+from oat_data.conversion.options import Options
+from oat_data.dataset import FORMAT
 from oat_data.readers.files import visible_files
 from oat_data.splits import SPLITS
-from oat_data.staging import Stage, Staged, stage_locally
 from oat_runtime.errors import OatError
 
 SHARD_BYTES = 32 << 20  # small, because shuffling the shards is the first step of shuffling the windows
@@ -37,11 +38,15 @@ class RecordingConfig(tfds.core.BuilderConfig):
             files = [
                 (str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in visible_files(Path(self.source))
             ]
-            self.name += "_" + hashlib.sha256(repr((Options(**self.options), files)).encode()).hexdigest()[:8]
+            build = (FORMAT, Options(**self.options), files)
+            self.name += "_" + hashlib.sha256(repr(build).encode()).hexdigest()[:8]
 
 
-class OatEpisodes(dataset_builder.ShardBasedBuilder):
-    """Writes shard by shard. TFDS's other kind of builder would hold up to a gigabyte, to shuffle it."""
+class OatEpisodes(tfds.core.ShardBasedBuilder):
+    """Writes shard by shard. TFDS's other kind of builder would hold up to a gigabyte, to shuffle it.
+
+    `_info`, `_download_and_prepare` and `_shard_iterators_per_split` are what TFDS has a builder implement.
+    """
 
     VERSION = tfds.core.Version("1.0.0")
     BUILDER_CONFIGS = (RecordingConfig(),)
@@ -55,16 +60,10 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
         super().__init__(**arguments)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        recipe = self._job.recipe
+        features = {"name": tfds.features.Text()}
         # Raw bytes: at these sizes, decoding a PNG for each frame would be most of the input pipeline's work.
-        raw = functools.partial(tfds.features.Tensor, encoding=tfds.features.Encoding.BYTES)
-        features = {
-            "name": tfds.features.Text(),
-            "frames": raw(shape=(None, *recipe.geometry.size, 3), dtype=np.uint8),
-            "actions": raw(shape=(None, len(recipe.action_names)), dtype=np.float32),
-        }
-        if recipe.has_masks:
-            features["masks"] = raw(shape=(None, *recipe.geometry.size), dtype=np.uint8)
+        for key, (dtype, shape) in self._job.recipe.layout.features.items():
+            features[key] = tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
         return _LocalInfo(
             builder=self,
             description="Robot episodes for OAT. actions[t] leads from frames[t] to frames[t + 1].",
@@ -74,72 +73,61 @@ class OatEpisodes(dataset_builder.ShardBasedBuilder):
         )
 
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
-        scratch = self.data_path / "staged"
-        scratch.mkdir()
-        self._stage = Stage(os.fspath(scratch), self._job.recipe)
+        folder = self.data_path / "staged"
+        folder.mkdir()
+        self._scratch = Scratch(os.fspath(folder), self._job.recipe)
         if download_config.beam_options or download_config.beam_runner:
-            from oat_data.beam import stage_on_beam
-
-            results = stage_on_beam(self._stage, self._job.source.entries, download_config)
+            outcomes = stage_on_beam(self._scratch, self._job.source.entries, download_config)
         else:
-            results = stage_locally(self._stage, self._job.source.entries, self._workers)
-        self._ready = self._job.gather(results)
-        self.info.metadata.update(self._job.describe(self._stage, self._ready))
-        # Writing shards only copies bytes, and on Beam TFDS 4.9.10 would list the lengths of over ten out of order.
-        super()._download_and_prepare(dl_manager, tfds.download.DownloadConfig())
-        scratch.rmtree()
-
-    def _log_download_bytes(self) -> None:
-        """Nothing is downloaded, and TFDS would say otherwise on standard output."""
-
-    def _log_download_done(self) -> None:
-        """As above."""
+            outcomes = stage_locally(self._scratch, self._job.source.entries, self._workers)
+        ready = self._job.gather(outcomes)
+        self.info.metadata.update(self._job.describe(self._scratch, ready))
+        dealt = list(zip(ready, self.info.metadata["episodes"]["splits"], strict=True))
+        members = {split: [staged for staged, its in dealt if its == split] for split in SPLITS}
+        self._shards = {split: list(self._in_shards(episodes)) for split, episodes in members.items() if episodes}
+        if self.info.file_format == tfds.core.FileFormat.TFRECORD:
+            self.info.set_splits(tfds.core.SplitDict([self._copy_records(split) for split in self._shards]))
+        else:  # never on Beam, where TFDS 4.9.10 would list the lengths of over ten shards out of order
+            super()._download_and_prepare(dl_manager, tfds.download.DownloadConfig())
+        folder.rmtree()
 
     def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Any]]:
-        assigned = self.info.metadata["episodes"]["splits"]
-        frame_bytes = 3 * int(np.prod(self._job.recipe.geometry.size))
-        return {
-            split: [
-                functools.partial(_examples, self._stage, shard)
-                for shard in _shards(
-                    [s for s, its in zip(self._ready, assigned, strict=True) if its == split], frame_bytes
-                )
-            ]
-            for split in SPLITS
-            if split in assigned
-        }
+        return {split: [functools.partial(self._examples, s) for s in shards] for split, shards in self._shards.items()}
 
-    def _example_writer(self) -> writer.ExampleWriter:
-        if self.info.file_format != tfds.core.FileFormat.TFRECORD:
-            return super()._example_writer()
-        return _RecordWriter(self.info.file_format)
+    # TFDS prints these to standard output, where `--json` must be alone. It has no switch for them, and redirecting
+    # the stream would also silence a caller's generator of episodes.
+    def _log_download_bytes(self) -> None: ...
+
+    def _log_download_done(self) -> None: ...
+
+    def _in_shards(self, episodes: Sequence[Staged]) -> Iterator[list[Staged]]:
+        frame_bytes = sum(3 * height * width for height, width in self._job.recipe.layout.sizes.values())
+        shard, size = [], 0
+        for staged in episodes:
+            shard.append(staged)
+            size += staged.length * frame_bytes
+            if size >= SHARD_BYTES or staged is episodes[-1]:
+                yield shard
+                shard, size = [], 0
+
+    def _copy_records(self, split: str) -> tfds.core.SplitInfo:
+        """The staged records are final. Encoding them again through TFDS would take six times an episode's memory."""
+        shards, size = self._shards[split], 0
+        template = tfds.core.ShardedFileTemplate(
+            data_dir=self.data_path, dataset_name=self.name, split=split, filetype_suffix="tfrecord"
+        )
+        for path, shard in zip(template.sharded_filepaths(len(shards)), shards, strict=True):
+            with path.open("wb") as file:
+                records.write(file, map(self._scratch.take, shard))
+            size += path.stat().length
+        return tfds.core.SplitInfo(split, list(map(len, shards)), size, template)
+
+    def _examples(self, shard: Sequence[Staged]) -> Iterator[tuple[str, dict[str, str | np.ndarray]]]:
+        layout = self._job.recipe.layout
+        for staged in shard:
+            yield staged.file, {"name": staged.name, **layout.arrays(layout.episode(self._scratch.take(staged)))}
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
         """No cloud bucket describes a user's recording, and TFDS would leave a temporary folder behind."""
-
-
-class _RecordWriter(writer.ExampleWriter):
-    def write(self, path: Any, examples: Iterable[tuple[Any, bytes]]) -> None:
-        with tfds.core.Path(path).open("wb") as file:
-            records.write(file, (record for _, record in examples))
-
-
-def _shards(episodes: Sequence[Staged], frame_bytes: int) -> Iterator[list[Staged]]:
-    shard, size = [], 0
-    for staged in episodes:
-        shard.append(staged)
-        size += staged.length * frame_bytes
-        if size >= SHARD_BYTES or staged is episodes[-1]:
-            yield shard
-            shard, size = [], 0
-
-
-def _examples(stage: Stage, shard: Sequence[Staged]) -> Iterator[tuple[int, dict[str, Any]]]:
-    keys = ("actions", "frames", "masks") if stage.recipe.has_masks else ("actions", "frames")
-    for staged in shard:
-        example = {"name": staged.name, **stage.get(staged, *keys)}
-        yield staged.index, example
-        example.clear()  # TFDS keeps every example of a shard, only to count them
-        stage.discard(staged)

@@ -1,16 +1,16 @@
 """A converted data set: its episodes as NumPy arrays, and windows of them as `tf.data`."""
 
 import contextlib
+import dataclasses
 import json
 import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from oat_data import records
 from oat_data.episode import Episode
+from oat_data.layout import Layout
 from oat_data.splits import SPLITS
 from oat_runtime.errors import OatError
 from oat_runtime.spec import Spec
@@ -18,7 +18,7 @@ from oat_runtime.spec import Spec
 if TYPE_CHECKING:
     import tensorflow as tf
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without further cameras, joints and times
 METADATA = "metadata.json"
 
 
@@ -26,9 +26,10 @@ class Dataset:
     """A folder that `convert` wrote. A split is "train", "validation", "test" or "all".
 
     Attributes:
-        spec: the frame geometry, timing and action statistics, which a model is built from.
-        fingerprint: changes whenever the frames, actions, masks, splits or spec do.
-        source: the format, camera, action keys and offset with which it was converted.
+        spec: the cameras, joints, timing and action statistics, which a model is built from.
+        fingerprint: changes whenever the frames, actions, joints, masks or splits do, or how they were prepared.
+        has_masks, has_times: whether its episodes have those.
+        source: the format, keys, offset and tolerances with which it was converted.
         warnings: those of its conversion.
         skipped: the names of the damaged episodes that were left out.
     """
@@ -38,11 +39,15 @@ class Dataset:
         self.spec = Spec.from_dict(metadata["spec"])
         self.fingerprint: str = metadata["fingerprint"]
         self.has_masks: bool = metadata["has_masks"]
+        self.has_times: bool = metadata.get("has_times", False)
         self.source: dict[str, Any] = metadata["source"]
         self.warnings: list[str] = metadata["warnings"]
         self.skipped: list[str] = metadata["skipped"]
         self._episodes = metadata["episodes"]
         self._folder = path.absolute()
+        self._verified: set[str] = set()
+        sizes = {name: geometry.size for name, geometry in self.spec.cameras.items()}
+        self._layout = Layout(sizes, self.spec.action_width, self.spec.joint_count, self.has_times, self.has_masks)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(self.lengths(split))} {split}" for split in SPLITS)
@@ -74,6 +79,9 @@ class Dataset:
     ) -> "tf.data.Dataset":
         """One epoch of batches `{"frames": uint8 [B,length,H,W,3], "actions": float32 [B,length-1,A]}`.
 
+        Where the data set has them, a batch also holds `"joints"`, float32 [B,length,J], and `"times"`, float64
+        [B,length]. With several cameras, `"cameras"` has each one's frames by name.
+
         No window crosses the end of an episode, and shorter episodes are passed over.
 
         Args:
@@ -102,10 +110,14 @@ class Dataset:
             )
         from oat_data.windows import windows
 
-        shards = [shard for name in (SPLITS if split == "all" else [split]) for shard in self._shards(name)]
+        names = SPLITS if split == "all" else [split]
+        for name in set(names) - self._verified:
+            self._verify(name)
+        shards = [shard for name in names for shard in self._shards(name)]
         shuffle = split == "train" if shuffle is None else shuffle
         order = seed if shuffle else None
-        return windows(shards, lengths, self.spec, length, hop, batch_size, order, drop_remainder, masks)
+        layout = dataclasses.replace(self._layout, has_masks=masks)
+        return windows(shards, lengths, layout, length, hop, batch_size, order, drop_remainder)
 
     def _column(self, key: str, split: str) -> list[Any]:
         if split not in (*SPLITS, "all"):
@@ -119,9 +131,28 @@ class Dataset:
             raise OatError(f"{self.path} lacks some of its {split} files; copy or convert it again")
         return shards
 
+    def _verify(self, split: str) -> None:
+        """TensorFlow would meet damage in the middle of training, and not say in which file."""
+        found = 0
+        for shard in self._shards(split):
+            with shard.open("rb") as file, self._advising():
+                while file.peek(1):
+                    records.locate(file)
+                    found += 1
+        if found != len(self.lengths(split)):
+            raise OatError(f"{self.path} has other {split} episodes than it lists; copy or convert it again")
+        self._verified.add(split)
+
+    @contextlib.contextmanager
+    def _advising(self) -> Iterator[None]:
+        try:
+            yield
+        except OatError as error:
+            raise OatError(f"{self.path}: {error}; copy or convert it again") from None
+
     def _records(self, split: str) -> Generator[bytes, None, None]:
         for shard in self._shards(split):
-            with shard.open("rb") as file:
+            with shard.open("rb") as file, self._advising():
                 yield from records.read(file)
         raise OatError(f"{self.path} has fewer {split} episodes than it lists; copy or convert it again")
 
@@ -129,20 +160,7 @@ class Dataset:
         with contextlib.ExitStack() as stack:
             streams = {split: stack.enter_context(contextlib.closing(self._records(split))) for split in set(splits)}
             for split in splits:
-                yield self._episode(next(streams[split]))
-
-    def _episode(self, record: bytes) -> Episode:
-        stored = {key: feature.bytes_list.value[0] for key, feature in records.features(record).items()}
-
-        def array(key: str, dtype: type, *shape: int) -> np.ndarray:
-            return np.frombuffer(stored[key], dtype).reshape(-1, *shape).copy()
-
-        return Episode(
-            frames=array("frames", np.uint8, *self.spec.size, 3),
-            actions=array("actions", np.float32, self.spec.action_width),
-            masks=array("masks", np.uint8, *self.spec.size) if self.has_masks else None,
-            name=stored["name"].decode(),
-        )
+                yield self._layout.episode(next(streams[split]))
 
 
 def load(path: str | os.PathLike[str]) -> Dataset:
@@ -150,21 +168,23 @@ def load(path: str | os.PathLike[str]) -> Dataset:
     path = Path(path)
     if not path.exists():
         raise OatError(f"{path} does not exist; `oat convert` and `oat simulate` write data sets")
-    metadata = _metadata(path)
-    if metadata is None:
+    if not is_dataset(path):
         raise OatError(f"{path} is not an OAT data set; if it is a recording, run `oat convert` on it first")
-    if metadata["oat_format"] != FORMAT:
-        raise OatError(f"{path} has format {metadata['oat_format']} and this release reads {FORMAT}; upgrade OAT")
-    return Dataset(path, metadata)
+    try:
+        metadata = json.loads((path / METADATA).read_bytes())
+        if metadata["oat_format"] <= FORMAT:
+            return Dataset(path, metadata)
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise OatError(
+            f"{path} is a damaged data set: its {METADATA} is missing, cut short or altered "
+            f"({type(error).__name__}: {error}); copy or convert it again"
+        ) from None
+    raise OatError(f"{path} has format {metadata['oat_format']} and this release reads up to {FORMAT}; upgrade OAT")
 
 
 def is_dataset(path: Path) -> bool:
-    return _metadata(path) is not None
-
-
-def _metadata(path: Path) -> dict[str, Any] | None:
-    try:
-        metadata = json.loads((path / METADATA).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    return metadata if isinstance(metadata, dict) and "oat_format" in metadata else None
+    """Whole or damaged. Its metadata or TFDS's description of it may each give it away."""
+    for name, mark in ((METADATA, b'"oat_format"'), ("dataset_info.json", b'"oat_episodes"')):
+        if (path / name).is_file() and mark in (path / name).read_bytes():
+            return True
+    return False

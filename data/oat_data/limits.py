@@ -32,9 +32,9 @@ def check_table(size: int) -> None:
         raise OatError(f"it has {size >> 20} MiB, past the limit of {TABLE_BYTES >> 20} MiB for an episode's actions")
 
 
-def check_record(frames: int, size: tuple[int, int]) -> None:
-    if frames * size[0] * size[1] * 3 > EPISODE_BYTES:
+def check_record(frames: int, *sizes: tuple[int, int]) -> None:
+    if frames * sum(height * width for height, width in sizes) * 3 > EPISODE_BYTES:
         raise OatError(
-            f"{frames} frames of {size[0]}x{size[1]} pass the limit of {EPISODE_BYTES >> 30} GiB an episode; "
-            "lower --size or raise --stride"
+            f"{frames} frames of {' and '.join(f'{height}x{width}' for height, width in sizes)} pass the limit of "
+            f"{EPISODE_BYTES >> 30} GiB an episode; lower --size, raise --stride or pass --cut-pauses"
         )

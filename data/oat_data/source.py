@@ -109,7 +109,7 @@ class Entry:
 
 @dataclasses.dataclass(frozen=True)
 class Recording:
-    """What a reader found. `entries` is a list, unless the episodes come from an iterable that can be read only once."""
+    """What a reader found. `entries` is a list, unless the episodes come from an iterable that is read only once."""
 
     label: str
     format: str

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from oat_data.layout import Layout
 from oat_runtime.errors import OatError
-from oat_runtime.spec import Spec
 
 SHUFFLE_BYTES = 256 << 20
 _OPEN_SHARDS = 16
@@ -16,13 +18,12 @@ _OPEN_SHARDS = 16
 def windows(
     shards: Sequence[Path],
     lengths: Sequence[int],
-    spec: Spec,
+    layout: Layout,
     length: int,
     hop: int,
     batch_size: int,
     seed: int | None,
     drop_remainder: bool,
-    masks: bool,
 ) -> tf.data.Dataset:
     """See `Dataset.windows`. With no seed the windows come in order, the first of each episode at frame 0."""
     count = sum(math.ceil(max(frames - length + 1, 0) / hop) for frames in lengths)
@@ -31,23 +32,24 @@ def windows(
     # Overlapping windows are dealt over several passes. Otherwise the shuffle buffer would fill with near copies from
     # a few episodes.
     passes = 1 if seed is None else math.ceil(length / hop)
-    shapes = {"frames": (-1, *spec.size, 3)} | ({"masks": (-1, *spec.size)} if masks else {})
+    features = layout.features
+
+    def window(streams: dict[str, tf.Tensor], steps: tf.Tensor) -> dict[str, Any]:
+        taken = {key: tf.gather(stream, steps[:-1] if key == "actions" else steps) for key, stream in streams.items()}
+        cameras = {name: taken.pop(key) for name, key in layout.camera_keys.items()}
+        return {"frames": next(iter(cameras.values()))} | taken | ({"cameras": cameras} if len(cameras) > 1 else {})
 
     def cut(record: tf.Tensor, offset: tf.Tensor, turn: tf.Tensor) -> tf.data.Dataset:
-        stored = tf.io.parse_single_example(
-            record, dict.fromkeys((*shapes, "actions"), tf.io.FixedLenFeature((), tf.string))
-        )
-        films = {key: tf.reshape(tf.io.decode_raw(stored[key], tf.uint8), shape) for key, shape in shapes.items()}
-        actions = tf.reshape(tf.io.decode_raw(stored["actions"], tf.float32), (-1, spec.action_width))
-        positions = tf.maximum(tf.shape(films["frames"], tf.int64)[0] - length + 1, 0)
+        stored = tf.io.parse_single_example(record, dict.fromkeys(features, tf.io.FixedLenFeature((), tf.string)))
+        streams = {
+            key: tf.reshape(tf.io.decode_raw(stored[key], dtype), (-1, *shape))
+            for key, (dtype, shape) in features.items()
+        }
+        positions = tf.maximum(tf.shape(streams["frames"], tf.int64)[0] - length + 1, 0)
         # Wrapping round makes every start equally likely, and the count the same for every offset.
         starts = (tf.range(0, positions, hop) + offset) % tf.maximum(positions, 1)
         steps = starts[turn::passes, None] + tf.range(length, dtype=tf.int64)
-        return tf.data.Dataset.from_tensor_slices(steps).map(
-            lambda step: (
-                {key: tf.gather(films[key], step) for key in films} | {"actions": tf.gather(actions, step[:-1])}
-            )
-        )
+        return tf.data.Dataset.from_tensor_slices(steps).map(lambda step: window(streams, step))
 
     files = tf.data.Dataset.from_tensor_slices([str(shard) for shard in shards])
     if seed is None:
@@ -55,7 +57,7 @@ def windows(
         cuts = tf.data.TFRecordDataset(files).flat_map(lambda record: cut(record, zero, zero))
     else:
         cuts = _shuffled(files, len(shards), passes, seed).flat_map(cut)
-        window_bytes = length * spec.size[0] * spec.size[1] * (3 + masks)
+        window_bytes = length * sum(math.prod(shape) for dtype, shape in features.values() if dtype == np.uint8)
         cuts = cuts.shuffle(min(count, max(SHUFFLE_BYTES // window_bytes, batch_size)), seed)
     cuts = cuts.apply(tf.data.experimental.assert_cardinality(count))
     options = tf.data.Options()

@@ -35,7 +35,6 @@ def test_options_reach_beam(source, convert):
 
 def test_without_beam_the_extra_is_named(source, convert, monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam", None)
-    monkeypatch.delitem(sys.modules, "oat_data.beam", raising=False)
     with pytest.raises(OatError, match=r"\[beam\]"):
         convert(write_npz(source), beam_options=[])
 

@@ -18,8 +18,8 @@ from tests.data.recordings import actions, assert_holds, frames, write_npz
 def inspect(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(source):
-        assert main(["inspect", str(source), "--json", "--sheet", "sheet.png"]) == 0
+    def run(source, *flags, status=0):
+        assert main(["inspect", str(source), "--json", "--sheet", "sheet.png", *flags]) == status
         return json.loads(capsys.readouterr().out)
 
     return run
@@ -45,7 +45,7 @@ def test_inspect_says_what_is_there_and_its_command_works(source, inspect):
 
 def test_inspect_warns_of_constant_and_non_finite_actions(source, inspect):
     rows = np.column_stack([np.arange(6), np.ones(6), [0, 1, np.inf, 2, 3, 4]])
-    warnings = inspect(write_npz(source, actions=lambda _: rows))["warnings"]
+    warnings = inspect(write_npz(source, actions=lambda _: rows), status=1)["warnings"]
     assert "actions that are not finite: actions[2]" in warnings
     assert "actions that are constant in the episodes looked at: actions[1]" in warnings
 
@@ -67,7 +67,7 @@ def test_inspect_finds_an_offset_only_where_there_is_one(source, inspect, offset
 
 
 def test_inspect_explains_a_refusal(source, capsys):
-    main(["inspect", str(write_npz(source, frames=None))])
+    assert main(["inspect", str(write_npz(source, frames=None))]) == 1
     assert "cannot be converted as it is: it has no images" in capsys.readouterr().out
 
 

@@ -39,8 +39,8 @@ def test_a_newer_format_and_a_damaged_copy_are_refused(tmp_path):
     shard.unlink()
     with pytest.raises(OatError, match="lacks some of its train files"):
         oat_data.load(copy).windows("train", 3)
-    (copy / "metadata.json").write_text(json.dumps({"oat_format": 2}))
-    with pytest.raises(OatError, match="format 2"):
+    (copy / "metadata.json").write_text(json.dumps({"oat_format": 3}))
+    with pytest.raises(OatError, match="format 3"):
         oat_data.load(copy)
 
 

@@ -13,10 +13,10 @@ import tensorflow_datasets as tfds
 import zarr
 
 from oat_data import readers
+from oat_data.conversion.decode.prepare import prepare
+from oat_data.conversion.job import Job
+from oat_data.conversion.options import Options
 from oat_data.inspection import inspect, timing
-from oat_data.job import Job
-from oat_data.options import Options
-from oat_data.prepare import prepare
 from oat_runtime.errors import OatError
 
 DATA = Path(os.environ.get("OAT_RECORDINGS", "")).resolve()
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif("OAT_RECORDINGS" not in os.environ, reason="set 
 def one(name, index=0, **options):
     """An episode as conversion would store it, for the recordings that take long to convert whole."""
     job = Job(DATA / name, Options(**options))
-    return prepare(job.source.entries[index], job.recipe), job
+    return next(prepare(job.source.entries[index], job.recipe, []))[1], job
 
 
 def decoded(video):
@@ -96,7 +96,7 @@ def test_robonet(convert):
 @pytest.mark.parametrize("shift", [-1, 0, 1])
 def test_an_offset_shows_in_real_pushes(shift):
     job = Job(DATA / "robonet", Options(camera="cam0_video"))
-    episodes = [prepare(entry, job.recipe) for entry in job.source.entries if "google" not in entry.name]
+    episodes = [next(prepare(entry, job.recipe, []))[1] for entry in job.source.entries if "google" not in entry.name]
     samples = [(timing.motion(episode.frames), np.roll(episode.actions, shift, 0)) for episode in episodes]
     assert timing.likely_offset(samples, 0) == (shift or None)
 

@@ -2,61 +2,35 @@
 
 import contextlib
 import dataclasses
-import itertools
 import os
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
-from oat_data import keys, readers
-from oat_data.inspection import sheet, timing
-from oat_data.options import Options
-from oat_data.pixels import PixelFormat
-from oat_data.prepare import prepare
-from oat_data.recipe import Recipe, make_recipe
-from oat_data.source import Entry, NotDownloaded, listing
-from oat_data.survey import Survey, fault, survey
+from oat_data import readers
+from oat_data.conversion.clock.tolerances import Tolerances
+from oat_data.conversion.clock.tracks import read_tracks
+from oat_data.conversion.options import Options
+from oat_data.conversion.settle import keys
+from oat_data.conversion.settle.deciding import make_recipe
+from oat_data.conversion.settle.survey import Survey, stream_rate, survey
+from oat_data.inspection import glimpses, sheet
+from oat_data.inspection.command import command
+from oat_data.inspection.findings import Report
+from oat_data.inspection.trial import Trial, try_out
+from oat_data.source import Streams
 from oat_runtime.errors import OatError
-from oat_runtime.spec import Geometry
 
-_FRAMES = 150  # looked at in an episode
-_SHEET_ROWS = 12
-
-
-@dataclasses.dataclass
-class Report:
-    """Of `episodes`, only `sampled` were opened: the ranges and the warnings come from those.
-
-    Attributes:
-        cameras: for each, its stored `shape` and `dtype` and whether it is `blank`; or else its `fault`.
-        signals: every key that `--action` could name.
-        actions: the `name`, `low` and `high` of each dimension of the action that `command` would take.
-        damaged: the episodes looked at that would stop the conversion.
-        questions: what the source leaves open. `command` has one possible answer to each, for the user to check.
-        refusal: why the source cannot be converted; `command` is then None.
-    """
-
-    source: str
-    format: str
-    episodes: int
-    sampled: int
-    fps: float | None
-    cameras: dict[str, dict[str, Any]]
-    signals: list[str]
-    actions: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    warnings: list[str] = dataclasses.field(default_factory=list)
-    damaged: list[str] = dataclasses.field(default_factory=list)
-    questions: list[str] = dataclasses.field(default_factory=list)
-    refusal: str | None = None
-    command: str | None = None
+_STEPS_A_SECOND = 10  # faster than this, too little happens in a window for the model to learn from
 
 
 def inspect(
-    path: str | os.PathLike[str], camera: str | None = None, action: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    camera: str | Sequence[str] | None = None,
+    action: Sequence[str] = (),
+    joints: Sequence[str] = (),
 ) -> tuple[Report, Image.Image | None]:
     """The report on a recording, and its contact sheet if it has a camera."""
     source = readers.open_source(Path(path))
@@ -67,24 +41,24 @@ def inspect(
         str(path), source.format, len(entries), len(found.entries), found.streams[0].fps, cameras, found.signals
     )
     report.warnings += [*source.warnings, *(f"the camera {key} is blank" for key in found.clips if found.is_blank(key))]
-    options = Options(camera=camera, action=tuple(action))
-    if camera is not None:  # a key that the user got wrong is an error, not a finding
-        keys.choose_camera(found, camera)
+    with found.entries[0].open() as streams:
+        _list_streams(streams, keys.plausible_joints(found), report)
+    options = Options(camera=camera, action=tuple(action), joints=tuple(joints))  # type: ignore[arg-type]
+    # A key that the user got wrong is an error, not a finding.
+    chosen = keys.choose_cameras(found, options.camera) if options.camera else ()
+    keys.choose_joints(found, options)
     if action:
         keys.choose_actions(found, action)
-    rows: list[tuple[str, np.ndarray]] = []
     try:
-        recipe, options = _settle(found, options, report)
+        trial = _best_trial(found, options)
     except OatError as error:
-        report.refusal, chosen = str(error), None
+        report.refusal = str(error)
     else:
-        rows, chosen = _study(found, recipe, report), recipe.camera
-        report.command = _command(Path(path), options, recipe) + (" --skip-bad" if report.damaged else "")
-        if report.damaged:
-            report.questions.append("some episodes cannot be converted: mend them, or leave them out with --skip-bad")
-    others = [row for key in found.clips if key != chosen for row in itertools.islice(_rows(found, key), 1)]
-    rows = [*rows[:1], *others, *rows[1:]][: max(_SHEET_ROWS, len(cameras))]
-    return report, sheet.contact_sheet(rows) if rows else None
+        chosen = tuple(trial.recipe.cameras)
+        _conclude(Path(path), trial, report)
+    rows = glimpses.take(found, chosen or list(found.clips)[:1])
+    report.warnings += glimpses.darkness([row for row in rows if not found.is_blank(row.camera)])
+    return report, sheet.contact_sheet(rows, chosen or [rows[0].camera]) if rows else None
 
 
 def _camera(found: Survey, key: str) -> dict[str, Any]:
@@ -94,101 +68,62 @@ def _camera(found: Survey, key: str) -> dict[str, Any]:
     return {"shape": list(frame.shape), "dtype": str(frame.dtype), "blank": found.is_blank(key)}
 
 
-def _settle(found: Survey, options: Options, report: Report) -> tuple[Recipe, Options]:
-    """Takes the suggested answer to each doubt."""
+def _list_streams(streams: Streams, joints: Sequence[str], report: Report) -> None:
+    for key in joints:
+        with contextlib.suppress(Exception):  # what cannot be read is no candidate
+            report.joints[key] = list(read_tracks(streams, [key])[0].names)
+    for key in streams.topics:
+        with contextlib.suppress(Exception):
+            rate, count = stream_rate(streams, key, Tolerances()), len(streams.stamps[key]().times)
+            report.streams[key] = f"{streams.topics[key].type}, {count} messages" + (f", {rate:g} Hz" if rate else "")
+    report.streams |= streams.unread
+
+
+def _best_trial(found: Survey, options: Options) -> Trial:
+    """With the likely joints, unless they are all that stands in the way."""
+    if options.joints or not keys.likely_joints(found):
+        return _trial(found, options)
     try:
-        return make_recipe(found, options), options
+        trial = _trial(found, dataclasses.replace(options, joints=keys.likely_joints(found)))
+    except OatError as error:
+        obstacle, damaged = str(error), len(found.entries) + 1
+    else:
+        if not trial.damaged:
+            return trial
+        obstacle, damaged = next(iter(trial.damaged.values())), len(trial.damaged)
+    plain = _trial(found, options)
+    if len(plain.damaged) >= damaged:
+        return trial
+    plain.warnings.append(f"the joints are left out of the command: {obstacle}")
+    return plain
+
+
+def _trial(found: Survey, options: Options) -> Trial:
+    """Takes the suggested answer to each doubt."""
+    questions: Sequence[str] = ()
+    try:
+        recipe = make_recipe(found, options)
     except keys.Doubt as doubt:
-        report.questions += doubt.questions
-        options = dataclasses.replace(options, **doubt.answers)
-        return make_recipe(found, options), options
+        questions, options = doubt.questions, dataclasses.replace(options, **doubt.answers)
+        recipe = make_recipe(found, options)
+    return try_out(found.entries, Trial(options, recipe, list(questions)))
 
 
-def _study(found: Survey, recipe: Recipe, report: Report) -> list[tuple[str, np.ndarray]]:
-    """Adds the actions' ranges and the warnings to the report, and returns the chosen camera's rows of the sheet."""
-    report.warnings += recipe.warnings
-    rows, samples = [], []
-    for entry in found.entries:
-        with contextlib.suppress(Exception):  # the trial below says why
-            with entry.open() as streams:
-                actions, names = keys.read_actions(streams, recipe.action_keys)
-            frames = _thumbnails(entry, recipe.camera, recipe.pixels, recipe.follow_colour_order)
-            rows.append((f"{recipe.camera}, {entry.name}", frames))
-            if names == recipe.action_names:
-                samples.append((timing.motion(frames), actions))
-                if len(frames) == _FRAMES and len(samples) > 1:  # of long episodes, one trial is enough
-                    continue
-        try:
-            prepare(entry, recipe)
-        except Exception as error:  # each format's library has its own exceptions
-            report.warnings.append(fault(entry, error))
-            report.damaged += [] if isinstance(error, NotDownloaded) else [entry.name]
-    if samples:
-        # The last row is never used, and may be padding.
-        values = np.concatenate([actions[: max(len(actions) - 1, 1)] for _, actions in samples])
-        report.actions = [_range(name, column) for name, column in zip(recipe.action_names, values.T, strict=True)]
-        report.warnings += _action_warnings(values, recipe.action_names)
-        report.warnings += _timing_warnings(samples, recipe)
-    return rows
-
-
-def _range(name: str, column: np.ndarray) -> dict[str, Any]:
-    finite = column[np.isfinite(column)].tolist()
-    return {"name": name, "low": min(finite, default=None), "high": max(finite, default=None)}
-
-
-def _action_warnings(values: np.ndarray, names: Sequence[str]) -> Iterator[str]:
-    if broken := list(itertools.compress(names, ~np.isfinite(values).all(0))):
-        yield f"actions that are not finite: {listing(broken)}"
-    if constant := list(itertools.compress(names, (values == values[:1]).all(0))):
-        yield f"actions that are constant in the episodes looked at: {listing(constant)}"
-
-
-def _timing_warnings(samples: Sequence[tuple[np.ndarray, np.ndarray]], recipe: Recipe) -> Iterator[str]:
-    offset = timing.likely_offset(samples, recipe.action_offset) if recipe.actions_per_frame == 1 else None
-    if offset is not None and offset > recipe.action_offset:
-        yield (
-            f"the picture moves {offset - recipe.action_offset} step(s) before the action that should cause it: "
-            f"the actions are probably offset; pass --action-offset {offset}"
+def _conclude(path: Path, trial: Trial, report: Report) -> None:
+    options, recipe = trial.options, trial.recipe
+    report.fps, report.actions, report.damaged = recipe.fps, trial.actions, list(trial.damaged)
+    report.warnings += [*recipe.warnings, *trial.warnings]
+    report.questions += trial.questions
+    if not trial.lengths:
+        report.refusal = f"none of the episodes looked at can be converted; {trial.warnings[0]}"
+        return
+    if report.damaged:
+        report.questions.append("some episodes cannot be converted: mend them, or leave them out with --skip-bad")
+    stride = min(int((recipe.fps or 0) / _STEPS_A_SECOND + 0.1), min(trial.lengths) - 1)
+    if stride > 1:
+        report.advice.append(
+            f"little changes from one frame to the next at {recipe.fps:g} a second, so --stride {stride} is suggested; "
+            "add --combine sum if the actions are displacements, or --combine mean if they are velocities"
         )
-    elif offset is not None:
-        yield (
-            f"the picture moves {recipe.action_offset - offset} step(s) after the action. If that is the robot's own "
-            f"delay, leave it; if the recording is offset, pass --action-offset {offset}"
-        )
-
-
-def _rows(found: Survey, camera: str) -> Iterator[tuple[str, np.ndarray]]:
-    for entry in found.entries:
-        try:
-            yield f"{camera}, {entry.name}", _thumbnails(entry, camera, PixelFormat.of(found.typical_clips(camera)))
-        except Exception:  # such as a depth map: it is listed among the cameras, with no picture
-            continue
-
-
-def _thumbnails(entry: Entry, camera: str, pixels: PixelFormat, follow_colour_order: bool = True) -> np.ndarray:
-    geometry = Geometry(pixels.size, (0, 0, *pixels.size), sheet.thumbnail_size(*pixels.size))
-    with entry.open() as streams:
-        if follow_colour_order:
-            # Where the format leaves the order open, the sheet shows what the suggested --bgr would give.
-            pixels = dataclasses.replace(pixels, bgr=streams.bgr.get(camera, False) is not False)
-        frames = itertools.islice(streams.cameras[camera](), _FRAMES)
-        return np.stack([geometry.prepare_frame(pixels.to_rgb(np.asarray(frame))) for frame in frames])
-
-
-def _command(path: Path, options: Options, recipe: Recipe) -> str:
-    name = path.resolve().name.partition(".")[0] or "recording"
-    out = Path(f"{name}-oat")
-    if out.resolve().is_relative_to(path.resolve()):
-        out = path.resolve().parent / out
-    words = ["oat", "convert", _positional(path), "--out", _positional(out)]
-    words += ["--size", "x".join(map(str, recipe.geometry.size))]
-    words += ["--camera", recipe.camera] if options.camera else []
-    words += ["--action", *options.action] if options.action else []
-    words += ["--actions-per-frame", str(options.actions_per_frame)] if options.actions_per_frame else []
-    words += [] if options.bgr is None else ["--bgr" if options.bgr else "--rgb"]
-    return shlex.join(words)
-
-
-def _positional(path: Path) -> str:
-    return f"./{path}" if str(path).startswith("-") else str(path)
+    options = dataclasses.replace(options, stride=max(stride, 1), skip_bad=bool(report.damaged))
+    report.command = command(path, options, recipe)

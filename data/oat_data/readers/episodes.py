@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from oat_data.episode import Episode
-from oat_data.source import Entry, Source, Streams
+from oat_data.source import Entry, Recording, Stamps, Streams
 from oat_runtime.errors import OatError
+from oat_runtime.spec import UNNAMED_CAMERA
 
 
-def read(episodes: Iterable[Episode]) -> Source:
+def read(episodes: Iterable[Episode]) -> Recording:
     if not isinstance(episodes, Iterable):
         raise OatError(f"a source must be a path or an iterable of Episode, not {type(episodes).__name__}")
-    return Source("the episodes", "Python", (_entry(index, episode) for index, episode in enumerate(episodes)))
+    return Recording("the episodes", "Python", (_entry(index, episode) for index, episode in enumerate(episodes)))
 
 
 def _entry(index: int, episode: Episode) -> Entry:
@@ -25,9 +26,18 @@ def _entry(index: int, episode: Episode) -> Entry:
 
 @contextlib.contextmanager
 def _open(episode: Episode) -> Iterator[Streams]:
-    masks = episode.masks
-    yield Streams(
-        cameras={"frames": lambda: episode.frames},
+    masks, joints, times = episode.masks, episode.joints, episode.times
+    cameras = {"frames": episode.frames} if list(episode.cameras) == [UNNAMED_CAMERA] else episode.cameras
+    streams = Streams(
+        cameras={name: functools.partial(iter, frames) for name, frames in cameras.items()},
         signals={"action": lambda: np.asarray(episode.actions)},
         masks=None if masks is None else lambda: masks,
     )
+    if joints is not None:
+        streams.signals["joints"], streams.joints = lambda: np.asarray(joints), ("joints",)
+    if times is not None:
+        if np.shape(times) != (len(episode.frames),):
+            raise OatError(f"it has {len(episode.frames)} frames and times of shape {np.shape(times)}")
+        stamps = Stamps(np.asarray(times), name="its time", place="frame {}".format)
+        streams.stamps = dict.fromkeys([*cameras, *streams.signals], lambda: stamps)
+    yield streams

@@ -22,19 +22,15 @@ class PixelFormat:
         channels_first: whether that is [C,H,W].
         newest: how many of the last channels hold the current frame. Fewer than C where frames are stacked.
         range: the values of black and of white.
-        bgr: whether blue comes first.
     """
 
     shape: tuple[int, ...]
     channels_first: bool
     newest: int
     range: tuple[float, float]
-    bgr: bool
 
     @classmethod
-    def of(
-        cls, clips: Sequence[Sequence[np.ndarray]], bgr: bool = False, pixel_range: tuple[float, float] | None = None
-    ) -> "PixelFormat":
+    def of(cls, clips: Sequence[Sequence[np.ndarray]], pixel_range: tuple[float, float] | None = None) -> "PixelFormat":
         """The format of a few runs of consecutive frames of one shape."""
         shape = clips[0][0].shape
         channels_first = _channels_first(shape)
@@ -42,7 +38,7 @@ class PixelFormat:
         limits.check_camera(*clips[0][0].shape[:2])
         newest = _newest(clips)
         frames = [frame[..., -newest:][..., :3] for clip in clips for frame in clip]
-        return cls(shape, channels_first, newest, pixel_range or _range(frames), bgr)
+        return cls(shape, channels_first, newest, pixel_range or _range(frames))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -54,15 +50,13 @@ class PixelFormat:
         return 1 if len(self.shape) == 2 else self.shape[0 if self.channels_first else 2]
 
     def to_rgb(self, stored: np.ndarray) -> np.ndarray:
-        """One stored frame as uint8 [H,W,3]."""
+        """One stored frame as uint8 [H,W,3], with its colours in the stored order."""
         if stored.shape != self.shape:
             raise OatError(f"it has a frame of shape {stored.shape} where the others have {self.shape}")
         frame = _channels_last(stored, self.channels_first)[..., -self.newest :][..., :3]
         if frame.dtype != np.uint8 or self.range != (0, 255):
             frame = self._to_bytes(frame)
-        if frame.shape[-1] == 1:
-            return np.repeat(frame, 3, -1)
-        return frame[..., ::-1] if self.bgr else frame
+        return np.repeat(frame, 3, -1) if frame.shape[-1] == 1 else frame
 
     def _to_bytes(self, frame: np.ndarray) -> np.ndarray:
         black, white = self.range

@@ -3,17 +3,22 @@
 import collections
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oat_data.source import Entry, NotDownloaded, Source, Streams, describe
+from oat_data.conversion.clock.beat import Beat
+from oat_data.conversion.clock.tolerances import Tolerances
+from oat_data.conversion.clock.tracks import read_stamps
+from oat_data.source import Entry, NotDownloaded, Recording, Streams, describe
 from oat_runtime.errors import OatError
 
 EPISODES = 5
 _ATTEMPTS = 50
 _CLIP_FRAMES = 3
+_CLOCK = re.compile(r"(^|[/.])(time|(time.?)?stamps?)(_[mnu]?s)?(/|$)|^((frame|episode|task)_)?index$", re.IGNORECASE)
 
 
 @dataclasses.dataclass
@@ -38,6 +43,12 @@ class Survey:
     def signals(self) -> list[str]:
         return list(dict.fromkeys(key for streams in self.streams for key in streams.signals))
 
+    @property
+    def candidates(self) -> list[str]:
+        """The signals that are no clocks."""
+        clocks = {key for streams in self.streams for key in streams.clocks}
+        return [key for key in self.signals if key not in clocks and not _CLOCK.search(key)]
+
     def unreadable_cameras(self) -> dict[str, str]:
         """Those that are there but gave no frame in any episode, each with its fault."""
         return {key: why for key, why in self.faults.items() if key in self.damaged and key not in self.clips}
@@ -55,13 +66,13 @@ class Survey:
         ]
 
 
-def survey(source: Source, entries: Sequence[Entry], camera: str | None = None) -> Survey:
-    """Look at episodes spread over `entries`, passing over damaged ones. With `camera`, decode no other."""
+def survey(source: Recording, entries: Sequence[Entry], cameras: Sequence[str] = ()) -> Survey:
+    """Look at episodes spread over `entries`, passing over damaged ones. With `cameras`, decode no other."""
     found, first_fault = Survey(), None
     for entry in itertools.islice(_spread(entries), _ATTEMPTS):
         try:
             with entry.open() as streams:
-                _look(found, entry, streams, camera)
+                _look(found, entry, streams, cameras)
         except Exception as error:  # each format's library has its own exceptions
             first_fault = first_fault or fault(entry, error)
         if len(found.entries) >= EPISODES and (found.clips or not found.faults):
@@ -73,8 +84,23 @@ def survey(source: Source, entries: Sequence[Entry], camera: str | None = None) 
 
 def fault(entry: Entry, error: Exception) -> str:
     """One line that names an episode and what is wrong with it."""
-    name = entry.name if entry.name.startswith("episode") else f"episode {entry.name}"
-    return f"{name}: {describe(error)}"
+    return f"{titled(entry)}: {describe(error)}"
+
+
+def titled(entry: Entry) -> str:
+    return entry.name if entry.name.startswith("episode") else f"episode {entry.name}"
+
+
+def frame_rate(streams: Streams, keys: Sequence[str], tolerances: Tolerances) -> float | None:
+    """What the source declares, or else the rate of the first of these streams whose stamps show one."""
+    return streams.fps or next(filter(None, (stream_rate(streams, key, tolerances) for key in keys)), None)
+
+
+def stream_rate(streams: Streams, key: str, tolerances: Tolerances) -> float | None:
+    stamps = read_stamps(streams, key)
+    if stamps is None or np.mean(np.diff(stamps.times, prepend=np.nan) == 0) > tolerances.coarse_times:
+        return None
+    return Beat.of(stamps, np.unique(stamps.times, return_index=True)[1], tolerances).rate()
 
 
 def is_flat(frame: np.ndarray) -> bool:
@@ -85,9 +111,9 @@ def is_flat(frame: np.ndarray) -> bool:
     return bool(np.all(frame == corner))
 
 
-def _look(found: Survey, entry: Entry, streams: Streams, only: str | None) -> None:
+def _look(found: Survey, entry: Entry, streams: Streams, only: Sequence[str]) -> None:
     for key, frames in streams.cameras.items():
-        if only in streams.cameras and key != only:
+        if only and set(only) <= set(streams.cameras) and key not in only:
             continue
         try:
             found.clips.setdefault(key, []).append(_clip(frames()))
@@ -106,6 +132,7 @@ def _look(found: Survey, entry: Entry, streams: Streams, only: str | None) -> No
             cameras=dict.fromkeys(streams.cameras, list),
             signals=dict.fromkeys(streams.signals, lambda: np.empty(0)),
             masks=streams.masks and list,
+            stamps={},
         )
     )
 
