@@ -95,8 +95,8 @@ def test_an_option_that_does_not_fit(source, convert, options, cause):
 def test_a_source_that_is_missing_or_unknown(source, convert):
     with pytest.raises(OatError, match="nowhere does not exist"):
         convert(source / "nowhere")
-    (source / "run.bag").write_text("#ROSBAG")
-    with pytest.raises(OatError, match=r"no format that OAT reads \(its files: run\.bag\)"):
+    (source / "run.dat").write_text("unknown")
+    with pytest.raises(OatError, match=r"no format that OAT reads \(its files: run\.dat\)"):
         convert(source)
 
 
