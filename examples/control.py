@@ -24,9 +24,9 @@ class Controller:
         self._random = np.random.default_rng(seed)
         world.reset()
 
-    def __call__(self, frame: np.ndarray) -> np.ndarray:
+    def __call__(self, frame: np.ndarray, joints: np.ndarray | None = None) -> np.ndarray:
         """The actions [stride,A] of one model step."""
-        self.world.observe(frame, self.plan.actions[self.taken - 1] if self.plan else None)
+        self.world.observe(frame, self.plan.actions[self.taken - 1] if self.plan else None, joints=joints)
         if self.plan is None or self.taken >= min(self.replan, len(self.plan.actions)):
             rest = self.plan.actions[self.taken :] if self.plan else None
             self.plan, self.taken = self.world.plan(**self.goal, warm_start=rest, seed=self._random), 0

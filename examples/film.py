@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from examples.control import Controller
+from oat_runtime.pictures import gif
 
 HEIGHT = 320
 
@@ -30,4 +31,4 @@ def film(
             break
         for action in actions:
             frame = step(action)
-    pictures[0].save(out, save_all=True, append_images=pictures[1:], duration=100, loop=0)
+    Path(out).write_bytes(gif(pictures, 0.1))

@@ -16,7 +16,7 @@ class Arguments:
     out: Path
     """The bundle's folder. An earlier bundle there is replaced."""
     episode: Path | None = None
-    """An .npz with `frames` and `actions` to check the graphs on and keep. By default, the model's own sample."""
+    """An .npz with `frames`, `actions` and any `joints`, to check the graphs on and keep. By default, the model's."""
     json: bool = False
     """Print only JSON."""
 

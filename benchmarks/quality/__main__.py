@@ -18,7 +18,7 @@ from oat_data import worlds
 from oat_runtime import WorldModel
 from oat_runtime.errors import OatError
 from oat_tf.evaluation import evaluate, pictures
-from oat_tf.evaluation.windows import Episodes
+from oat_tf.evaluation.windows import EpisodeStore
 
 # No data set is simulated with this seed by default, so its scenes are new to the model.
 UNSEEN_SEED = 1_000_003
@@ -41,7 +41,7 @@ class OnDataset(Benchmark):
     split: Literal["train", "validation", "test", "all"] = "test"
     windows: int = 200
 
-    def score(self, world: WorldModel, dataset: Episodes, folder: str = "", horizon: int = 15) -> dict:
+    def score(self, world: WorldModel, dataset: EpisodeStore, folder: str = "", horizon: int = 15) -> dict:
         evaluation = evaluate(
             world, dataset, split=self.split, horizon=horizon, windows=self.windows, progress=sys.stderr.isatty()
         )

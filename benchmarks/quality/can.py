@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.quality.figure import Figure
 from oat_runtime import WorldModel
 from oat_runtime.errors import OatError
-from oat_tf.evaluation.windows import Episodes
+from oat_tf.evaluation.windows import EpisodeStore
 
 TOLERANCE = 3  # model pixels
 
@@ -23,7 +23,7 @@ def labels() -> Labels:
     return json.loads(Path(__file__).with_name("can_centres.json").read_text())["episodes"]
 
 
-def measure(world: WorldModel, dataset: Episodes, centres: Labels) -> list[Figure]:
+def measure(world: WorldModel, dataset: EpisodeStore, centres: Labels) -> list[Figure]:
     """Each episode is observed from its first frame, and the one id that is near the can most often is scored."""
     episodes = {episode.name: episode for episode in dataset.episodes("test") if episode.name in centres}
     if missing := sorted(centres.keys() - episodes.keys()):

@@ -11,7 +11,7 @@ from oat_data.episode import Episode
 from oat_runtime.errors import OatError
 from oat_tf.evaluation.metrics import ratio
 from oat_tf.evaluation.scoring import plain
-from oat_tf.evaluation.windows import Episodes
+from oat_tf.evaluation.windows import EpisodeStore
 
 PUSHER, BLOCK = 1, 2
 NEVER_SEEN = {"iou": {"model": None, "repeat": None, "count": 0}}
@@ -26,7 +26,7 @@ def colour_masks(frames: np.ndarray) -> np.ndarray:
 
 
 class WithColourMasks:
-    def __init__(self, dataset: Episodes) -> None:
+    def __init__(self, dataset: EpisodeStore) -> None:
         if dataset.spec.size != (48, 48):
             raise OatError("Push-T's colour masks are defined at 48x48; convert it with --size 48x48")
         self.spec, self.lengths, self._dataset = dataset.spec, dataset.lengths, dataset

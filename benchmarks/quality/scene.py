@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.quality.figure import Figure, error_share
 from oat_data.episode import Episode
 from oat_runtime.errors import OatError
-from oat_tf.evaluation.windows import Episodes
+from oat_tf.evaluation.windows import EpisodeStore
 
 CHANGES = {
     "unchanged": {},
@@ -27,7 +27,7 @@ TARGETS = {
 class NewEpisodes:
     """Freshly simulated episodes in place of a data set's held-out ones. Its training frames still give the mean."""
 
-    def __init__(self, dataset: Episodes, episodes: Iterable[Episode]) -> None:
+    def __init__(self, dataset: EpisodeStore, episodes: Iterable[Episode]) -> None:
         self.spec, self._dataset, self._episodes = dataset.spec, dataset, list(episodes)
 
     def lengths(self, split: str) -> list[int]:

@@ -14,7 +14,8 @@ from benchmarks.runtime.flops import peak_flops, unroll_flops
 from oat_runtime import WorldModel
 from oat_runtime.backends import usable_cores
 from oat_runtime.commands.bench import percentiles, seconds, timed_ticks
-from oat_runtime.episodes import read_episode, stream
+from oat_runtime.episodes import part, read_episode, stream
+from oat_runtime.observation import Observation
 from oat_runtime.spec import Geometry
 
 CAMERA, CANDIDATES, HORIZON = (480, 640), 512, 10
@@ -43,11 +44,11 @@ def speed(bundle: Path, /, trials: int = 1000, paper: bool = True) -> dict:
         "plan_ms": alone["plan_ms"],
     }
     worlds = {"onnx": WorldModel(bundle), "tf_function": WorldModel(bundle, backend="saved_model")}
-    frames, actions = read_episode(worlds["onnx"].spec, bundle / "sample.npz")
-    report["unroll_512x10"] = _unrolls(worlds, bundle, frames, actions, max(trials // 50, 2))
+    episode, actions = read_episode(worlds["onnx"].spec, bundle / "sample.npz")
+    report["unroll_512x10"] = _unrolls(worlds, bundle, episode, actions, max(trials // 50, 2))
     if paper:
-        worlds["paper"] = _paper(worlds["onnx"], frames, actions)
-    ticks = {name: timed_ticks(_with_large_camera(world), frames, actions) for name, world in worlds.items()}
+        worlds["paper"] = _paper(worlds["onnx"], episode, actions)
+    ticks = {name: timed_ticks(_with_large_camera(world), episode, actions) for name, world in worlds.items()}
     times = {name: [] for name in worlds}
     for _, name in itertools.product(range(TURNS), worlds):
         count = max(trials // TURNS // (10 if name == "paper" else 1), 1)
@@ -61,11 +62,13 @@ def speed(bundle: Path, /, trials: int = 1000, paper: bool = True) -> dict:
     return report
 
 
-def _unrolls(worlds: dict[str, WorldModel], bundle: Path, frames: np.ndarray, actions: np.ndarray, count: int) -> dict:
+def _unrolls(
+    worlds: dict[str, WorldModel], bundle: Path, episode: Observation, actions: np.ndarray, count: int
+) -> dict:
     statistics = worlds["onnx"].spec.actions
     batch = np.random.default_rng(0).uniform(statistics.low, statistics.high, (CANDIDATES, HORIZON, actions.shape[1]))
     for world in worlds.values():
-        stream(world, frames[:4], actions)
+        stream(world, part(episode, slice(4)), actions)
     times = [[seconds(world.imagine, batch) for world in worlds.values()] for _ in range(1 + count)]
     onnx, tensorflow = np.median(times[1:], 0).tolist()
     state = worlds["onnx"].state
@@ -80,13 +83,15 @@ def _unrolls(worlds: dict[str, WorldModel], bundle: Path, frames: np.ndarray, ac
     }
 
 
-def _paper(like: WorldModel, frames: np.ndarray, actions: np.ndarray) -> WorldModel:
+def _paper(like: WorldModel, episode: Observation, actions: np.ndarray) -> WorldModel:
     import oat_export
     import oat_tf
 
     with tempfile.TemporaryDirectory() as folder:
         model = oat_tf.OAT.from_preset("paper", like.spec)
-        return WorldModel(oat_export.export(model, Path(folder) / "paper", episode=(frames[:4], actions[:3])))
+        return WorldModel(
+            oat_export.export(model, Path(folder) / "paper", episode=(part(episode, slice(4)), actions[:3]))
+        )
 
 
 def _with_large_camera(world: WorldModel) -> WorldModel:

@@ -1,6 +1,5 @@
 """The model's methods as the graphs of a bundle. docs/bundle.md lists their inputs and outputs."""
 
-import functools
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +10,11 @@ import tensorflow as tf
 from oat_export.protocol import Exportable, Tensor
 from oat_runtime.backends import TensorFlowBackend
 from oat_runtime.bundle import Description
+from oat_runtime.errors import OatError
+from oat_runtime.settings import Settings
 from oat_runtime.world import WorldModel
+
+_DESCRIBED = ("slots", "centroids", "held", "joints")
 
 
 class Graphs:
@@ -19,12 +22,18 @@ class Graphs:
 
     def __init__(self, model: Exportable) -> None:
         self.model = model
+        self.streams, self.robot_slot = tuple(getattr(model, "streams", ())), getattr(model, "robot_slot", None)
+        if self.streams not in ((), ("joints",)) or (self.streams and not model.spec.joint_count):
+            raise OatError(f"besides frames, a model can read only the joints that its spec has, not {self.streams}")
+        if self.robot_slot not in (None, 0):
+            raise OatError(f"robot_slot must be 0 or None, not {self.robot_slot}")
+        joints = [tf.TensorSpec((None, model.spec.joint_count), name="joints")] if self.streams else []
         sizes, action_width = model.sizes, model.spec.action_width
         state = tf.TensorSpec((None, 1 + sizes["memory"], sizes["state"]), name="state")
         detections = tf.TensorSpec((None, sizes["detections"], sizes["features"]), name="detections")
         assignment = tf.TensorSpec((None, sizes["memory"], sizes["detections"] - 1), name="assignment")
         self.inputs = {
-            "encode": [tf.TensorSpec((None, *model.spec.size, 3), tf.uint8, name="frames")],
+            "encode": [tf.TensorSpec((None, *model.spec.size, 3), tf.uint8, name="frames"), *joints],
             "align": [state, detections],
             "merge": [state, detections, assignment],
             "unroll": [
@@ -33,14 +42,18 @@ class Graphs:
             ],
             "decode": [tf.TensorSpec((None, None, sizes["features"]), name="slots")],
         }
+        methods = {name: getattr(self, name) for name in self.inputs}
+        if not self.streams:  # or the traced function would still ask for `joints`
+            methods["encode"] = lambda frames: self.encode(frames)
         self.functions = {
-            name: tf.function(getattr(self, name), input_signature=inputs, autograph=False)
+            name: tf.function(methods[name], input_signature=inputs, autograph=False)
             for name, inputs in self.inputs.items()
         }
 
-    def encode(self, frames: Tensor) -> dict[str, Tensor]:
+    def encode(self, frames: Tensor, joints: Tensor = None) -> dict[str, Tensor]:
         """Besides the model's own outputs, each detection's mean colour, by which a goal's objects are known."""
-        encoded = _outputs(self.model.encode(frames), "detections", "masks")
+        others = {"joints": joints} if self.streams else {}
+        encoded = _outputs(self.model.encode(frames, **others), "detections", "masks")
         pixels = int(np.prod(self.model.spec.size))
         # Squared, so that a small object is not washed out by the faint rest of its mask.
         weights = tf.square(tf.reshape(encoded["masks"], (-1, self.model.sizes["detections"], pixels)))
@@ -52,21 +65,21 @@ class Graphs:
 
     def merge(self, state: Tensor, detections: Tensor, assignment: Tensor) -> dict[str, Tensor]:
         merged = self.model.merge(state, detections, assignment)
-        return _outputs(merged | self.model.describe(merged["merged"]), "merged", "fresh", "slots", "centroids")
+        return _outputs(merged, "merged", "fresh") | self._described(merged["merged"])
 
     def unroll(self, state: Tensor, actions: Tensor) -> dict[str, Tensor]:
         """One loop, whatever the batch, the horizon and the number of rows."""
         horizon = tf.shape(actions)[1]
 
-        def body(t: Tensor, before: Tensor, slots: Any, centroids: Any) -> tuple[Tensor, Tensor, Any, Any]:
+        def body(t: Tensor, before: Tensor, series: dict[str, Any]) -> tuple[Tensor, Tensor, dict[str, Any]]:
             after = tf.ensure_shape(self.model.step(before, tf.gather(actions, t, axis=1)), before.shape)
-            described = _outputs(self.model.describe(after), "slots", "centroids")
-            return t + 1, after, slots.write(t, described["slots"]), centroids.write(t, described["centroids"])
+            return t + 1, after, {name: series[name].write(t, now) for name, now in self._described(after).items()}
 
-        start = (0, state, tf.TensorArray(tf.float32, horizon), tf.TensorArray(tf.float32, horizon))
-        _, final, slots, centroids = tf.while_loop(lambda t, *_: t < horizon, body, start)
-        by_candidate = functools.partial(tf.transpose, perm=(1, 0, 2, 3))
-        return {"final": final, "slots": by_candidate(slots.stack()), "centroids": by_candidate(centroids.stack())}
+        ranks = {name: now.shape.rank for name, now in self._described(state).items()}
+        start = (0, state, {name: tf.TensorArray(tf.float32, horizon) for name in ranks})
+        _, final, series = tf.while_loop(lambda t, *_: t < horizon, body, start)
+        by_candidate = {name: tf.transpose(series[name].stack(), (1, 0, *range(2, 1 + ranks[name]))) for name in ranks}
+        return {"final": final} | by_candidate
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         return _outputs(self.model.decode(slots), "pixels", "masks")
@@ -79,21 +92,35 @@ class Graphs:
         traced = [function.get_concrete_function() for function in self.functions.values()]
         return list({id(variable): variable for function in traced for variable in function.variables}.values())
 
-    def describe(self) -> Description:
+    def describe(self, settings: Settings | None = None) -> Description:
         digest = hashlib.sha256(repr((self.model.spec, sorted(self.model.sizes.items()))).encode())
         for variable in self.variables():
             digest.update(variable.numpy().tobytes())
         sizes = {name: int(size) for name, size in self.model.sizes.items()}
         weights = tuple(map(float, self.model.feature_weights))
-        return Description(self.model.spec, sizes, weights, self._skips_free_slots(), digest.hexdigest())
+        return Description(
+            self.model.spec,
+            sizes,
+            weights,
+            self._skips_free_slots(),
+            digest.hexdigest(),
+            self.streams,
+            self.robot_slot,
+            settings or Settings(),
+        )
+
+    def _described(self, state: Tensor) -> dict[str, Tensor]:
+        described = self.model.describe(state)
+        return _outputs(described, *(name for name in _DESCRIBED if described.get(name) is not None))
 
     def _skips_free_slots(self) -> bool:
         """Whether a free slot stays free and leaves the others alone. A user's own core need not see to that."""
         occupied = np.random.default_rng(0).uniform(0.5, 1, (1, 3, self.model.sizes["state"])).astype(np.float32)
         actions = np.array([[self.model.spec.actions.mean] * 2], np.float32)
         alone = self.functions["unroll"](occupied, actions)["final"].numpy()
-        among_free = self.functions["unroll"](np.insert(occupied, 1, 0, axis=1), actions)["final"].numpy()
-        return np.allclose(among_free, np.insert(alone, 1, 0, axis=1), rtol=1e-5, atol=1e-5)
+        # Not in the first slot, which may be the robot's.
+        among_free = self.functions["unroll"](np.insert(occupied, 2, 0, axis=1), actions)["final"].numpy()
+        return np.allclose(among_free, np.insert(alone, 2, 0, axis=1), rtol=1e-5, atol=1e-5)
 
 
 def live(model: Exportable, *, bgr: bool = False) -> WorldModel:

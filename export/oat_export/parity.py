@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from oat_export.graphs import Graphs
-from oat_runtime.backends import Backend
+from oat_runtime.backends import Arrays, Backend
 from oat_runtime.commands.selftest import difference
 from oat_runtime.errors import OatError
 
@@ -14,7 +14,6 @@ TOLERANCE = 1e-4
 # Ties are rare, so if more than this share of the frames disagree, the graph is at fault.
 _MOST_TIED = 0.25
 _DITHERS = 3
-Arrays = dict[str, np.ndarray]
 
 
 class ParityError(OatError):
@@ -42,15 +41,16 @@ class Recorder:
         ]
 
 
-def steady_frames(graphs: Graphs, backends: dict[str, Backend], frames: np.ndarray) -> np.ndarray:
-    """`frames`, with one grey level of noise on the few that rounding alone makes the backends encode differently.
+def steady_frames(graphs: Graphs, backends: dict[str, Backend], inputs: Arrays) -> np.ndarray:
+    """The frames of `encode`'s inputs, with a grey level of noise on the few that the backends round differently.
 
     `encode` makes discrete choices, so a frame can lie on a tie. Noise moves it off the tie, but does not mend a wrong
     graph. This excuses nothing: `compare` then checks the frames that it returns, with the same limit.
     """
+    frames = inputs["frames"]
     random, steady = np.random.default_rng(0), frames.copy()
     for _ in range(_DITHERS):
-        expected, found = _run(graphs, backends, "encode", {"frames": steady})
+        expected, found = _run(graphs, backends, "encode", inputs | {"frames": steady})
         pairs = [(outputs[name], value) for outputs in found.values() for name, value in expected.items()]
         tied = [
             t for t in range(len(frames)) if any(difference(a[t : t + 1], b[t : t + 1]) > TOLERANCE for a, b in pairs)

@@ -1,6 +1,6 @@
 """What export needs of a model.
 
-Axes: B batch, H×W the model's frame, K detections, M memory slots, F features, S state width, A action width.
+Axes: B batch, H×W the model's frame, K detections, M memory slots, F features, S state width, A actions, J joints.
 Detections, slots and states have the background in row 0, so there are K-1 object detections and 1+M rows of slots.
 Feature 0 of a detection or a slot is its visibility, from 0 to 1. A row of zeros is an empty detection or a free slot.
 """
@@ -15,7 +15,13 @@ Tensor = Any
 
 
 class Exportable(Protocol):
-    """A Keras model with no hidden state. The state [B,1+M,S] is opaque, and all zeros before the first frame."""
+    """A Keras model with no hidden state. The state [B,1+M,S] is opaque, and all zeros before the first frame.
+
+    It may also have these attributes:
+        streams: `("joints",)` if `encode` takes `joints=` as well, float32 [B,J] in the robot's units.
+        robot_slot: 0 if the first memory slot is always the robot. Its row is then never left out.
+        sample_episode: like `sample`, but with `cameras`, `joints` and `times`, as an `oat_data.Episode` has them.
+    """
 
     spec: Spec
 
@@ -50,7 +56,10 @@ class Exportable(Protocol):
         """
 
     def describe(self, state: Tensor) -> dict[str, Tensor]:
-        """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels, counted from 0."""
+        """The "slots" [B,1+M,F] and the objects' "centroids" [B,M,2] as x, y in model pixels, counted from 0.
+
+        It may add "held" [B,M], from 0 to 1, and the robot's "joints" [B,J] in its own units.
+        """
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         """[B,R,F], for any R, to "pixels" [B,H,W,3] in 0..1 and "masks" [B,R,H,W], which sum to one over the rows."""

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 import onnx
 import tf2onnx
@@ -36,6 +35,15 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def _in_place() -> contextlib.AbstractContextManager:
+@contextlib.contextmanager
+def _in_place() -> Iterator[None]:
     """Left alone, the converter copies the whole graph before each of its passes, which takes most of its time."""
-    return mock.patch.dict(os.environ, TF2ONNX_CATCH_ERRORS="FALSE")
+    name = "TF2ONNX_CATCH_ERRORS"
+    before = os.environ.get(name)
+    os.environ[name] = "FALSE"
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        if before is not None:
+            os.environ[name] = before

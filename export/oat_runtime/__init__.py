@@ -1,20 +1,24 @@
 """Runs an exported OAT world model on a robot's host, with NumPy, SciPy, Pillow and ONNX Runtime alone."""
 
 from oat_runtime.actions import ActionRangeWarning
-from oat_runtime.errors import BundleError, OatError
-from oat_runtime.results import Future, Objects, Picture, Plan, State
+from oat_runtime.errors import BundleError, OatError, StreamWarning
+from oat_runtime.results import Alarm, Future, Objects, Picture, Plan, State
+from oat_runtime.settings import Settings
 from oat_runtime.spec import Spec
 from oat_runtime.world import WorldModel
 
 __all__ = [
     "ActionRangeWarning",
+    "Alarm",
     "BundleError",
     "Future",
     "OatError",
     "Objects",
     "Picture",
     "Plan",
+    "Settings",
     "Spec",
     "State",
+    "StreamWarning",
     "WorldModel",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oat_runtime.errors import OatError
+from oat_runtime.settings import StreamSettings
 from oat_runtime.spec import Spec
 
 
@@ -18,10 +19,10 @@ class ActionRangeWarning(UserWarning):
 class ActionChecker:
     """Refuses malformed actions and warns of unfamiliar ones."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, margin_share: float = StreamSettings.action_margin) -> None:
         self._spec = spec
         low, high = np.array(spec.actions.low), np.array(spec.actions.high)
-        margin = np.maximum(0.25 * (high - low), spec.actions.scale)
+        margin = np.maximum(margin_share * (high - low), spec.actions.scale)
         self._floor, self._ceiling = low - margin, high + margin
 
     def __call__(self, actions: Any, *layouts: str) -> np.ndarray:

@@ -22,9 +22,10 @@ def assign(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=None)
 def _solver() -> Any:
-    """All of `scipy.optimize` takes longer to import than the rest of the runtime, so this loads the one module.
+    """Loads the one module, whose name is not public. Where SciPy has no such file, this takes the public way.
 
-    That module's name is not public, and some releases of SciPy have no such file.
+    With all of `scipy.optimize`, starting Python and opening a small bundle takes 0.47 s of the processor instead of
+    0.19, and 114 MB instead of 72 (SciPy 1.17).
     """
     import scipy
 

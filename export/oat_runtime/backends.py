@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from pathlib import Path
-from typing import Any, Callable, Mapping, Protocol, Sequence
+from typing import Any, Callable, Dict, Mapping, Protocol, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from oat_runtime.errors import OatError
 
 CPU = "CPUExecutionProvider"
 GRAPHS = ("encode", "align", "merge", "unroll", "decode")
+Arrays = Dict[str, np.ndarray]
 
 
 class Backend(Protocol):
@@ -20,7 +21,7 @@ class Backend(Protocol):
 
     lanes: int
 
-    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+    def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
         """The graph's outputs by name. Safe to call from several threads."""
 
 
@@ -52,7 +53,7 @@ class OnnxBackend:
         self._opening = threading.Lock()
         self.lanes = self._threads if self._names == [CPU] else 1
 
-    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+    def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
         session, outputs = self._sessions.get(graph) or self._open(graph)
         return dict(zip(outputs, session.run(outputs, inputs)))
 
@@ -101,5 +102,5 @@ class TensorFlowBackend:
         loaded = tf.saved_model.load(str(folder))
         return cls(loaded.signatures, loaded)
 
-    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+    def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
         return {name: value.numpy() for name, value in self._functions[graph](**inputs).items()}

@@ -13,9 +13,10 @@ from typing import Any, Sequence
 import numpy as np
 
 from oat_runtime.errors import BundleError, OatError
+from oat_runtime.settings import Settings
 from oat_runtime.spec import Spec
 
-FORMAT, VERSION = "oat-bundle", 1
+FORMAT, VERSION = "oat-bundle", 2
 MANIFEST, SAMPLE, ONNX, SAVED_MODEL = "manifest.json", "sample.npz", "onnx", "saved_model"
 _COPY_AGAIN = "copy the bundle again, or export it again"
 
@@ -29,6 +30,8 @@ class Description:
         feature_weights: [F]; sum(weights * |a - b|) is how far apart two slots' poses are, in about model pixels.
         skips_free_slots: whether an unroll gives the same result with the free slots left out.
         fingerprint: changes with the weights.
+        streams: what `encode` reads besides the first camera's frames: nothing, or "joints".
+        robot_slot: the memory slot that is always the robot, or None.
     """
 
     spec: Spec
@@ -36,6 +39,14 @@ class Description:
     feature_weights: tuple[float, ...]
     skips_free_slots: bool
     fingerprint: str
+    streams: tuple[str, ...] = ()
+    robot_slot: int | None = None
+    settings: Settings = dataclasses.field(default_factory=Settings)
+
+    @property
+    def cell(self) -> float:
+        """The unit of the settings' lengths, in model pixels."""
+        return max(1.0, max(self.spec.size) / self.settings.grid)
 
 
 def write_manifest(folder: Path, description: Description, **details: Any) -> None:
@@ -80,13 +91,22 @@ def open_bundle(folder: Path, graphs: str) -> Description:
     for name, expected in manifest["files"].items():
         if not name.startswith(tuple(left_out)):
             _check_file(folder / name, expected["bytes"], expected["sha256"])
-    stored = {field.name: manifest[field.name] for field in dataclasses.fields(Description)}
-    stored.update(spec=Spec.from_dict(stored["spec"]), feature_weights=tuple(stored["feature_weights"]))
-    return Description(**stored)
+    spec = Spec.from_dict(manifest["spec"])
+    is_first_format = manifest["version"] == 1
+    return Description(
+        spec,
+        manifest["sizes"],
+        tuple(manifest["feature_weights"]),
+        manifest["skips_free_slots"],
+        manifest["fingerprint"],
+        tuple(manifest.get("streams", ())),
+        manifest.get("robot_slot"),
+        Settings.of_format_1(spec.size) if is_first_format else Settings.from_dict(manifest["settings"]),
+    )
 
 
-def read_arrays(path: Path, names: Sequence[str]) -> list[np.ndarray]:
-    """The named arrays of an .npz file."""
+def read_arrays(path: Path, names: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """The named arrays of an .npz file, and those of the `optional` ones that it has."""
     if not path.is_file():
         raise OatError(f"{path} is not a file; give an .npz with the arrays {', '.join(names)}")
     if not zipfile.is_zipfile(path):
@@ -96,7 +116,7 @@ def read_arrays(path: Path, names: Sequence[str]) -> list[np.ndarray]:
             if name not in stored.files:
                 raise OatError(f"{path} has no array {name!r}; it has {', '.join(stored.files) or 'none'}")
         try:
-            return [stored[name] for name in names]
+            return {name: stored[name] for name in stored.files if name in (*names, *optional)}
         except (ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise OatError(f"{path} cannot be read as plain arrays: {error}") from None
 

@@ -61,7 +61,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--plans", type=int, default=20, help="plans to time (default: %(default)s)")
 
     add = command("unroll", "see the start of an episode, imagine the rest, and draw both")
-    add("episode", type=Path, nargs="?", help="an .npz with `frames` and `actions` (default: the bundle's own)")
+    add(
+        "episode",
+        type=Path,
+        nargs="?",
+        help="an .npz with `frames`, `actions` and any `joints` (default: the bundle's)",
+    )
     add("--out", type=Path, required=True, help="the folder for future.png, future.gif and future.npz")
     add("--seen", type=int, default=4, help="frames to observe (default: %(default)s)")
     add("--horizon", type=int, default=15, help="steps to imagine (default: %(default)s)")

@@ -11,3 +11,7 @@ class BundleError(OatError):
 
 class DiskFull(OatError, OSError):
     """There was no room for something that was being written."""
+
+
+class StreamWarning(UserWarning):
+    """A frame was not believed, or did not come one model step after the last."""

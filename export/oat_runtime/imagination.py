@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from oat_runtime.backends import Backend
+from oat_runtime.backends import Arrays, Backend
 from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
-from oat_runtime.results import Future, Picture, Slots, State
-from oat_runtime.tracking import FREE, public_fields
+from oat_runtime.results import FREE, Future, Picture, Slots, State, public_fields
 
 UNROLL_BATCH, DECODE_BATCH = 128, 4
 LEAST_PER_LANE = 16
@@ -23,47 +22,58 @@ class Imagination:
         rows: [R], the memory slots that are unrolled.
         slots: [R,F], their present values.
         centroids: [R,2], their present places in model pixels.
+        is_robot: bool [R], all False unless the model keeps a slot for the robot.
     """
 
     def __init__(self, description: Description, backend: Backend, state: State) -> None:
         self.description, self.state, self._backend = description, state, backend
         objects = state.objects
-        needed = (objects.ids != FREE) | (not description.skips_free_slots)
+        is_robot = np.arange(len(objects.ids)) == description.robot_slot
+        needed = (objects.ids != FREE) | is_robot | (not description.skips_free_slots)
         # A graph may not cope with an axis of length zero, so an empty scene keeps one free slot.
         self.rows = np.flatnonzero(needed) if needed.any() else np.zeros(1, int)
         self._memory = state.memory[:, np.append(0, 1 + self.rows)]
         self._all_centroids = description.spec.geometry.to_model(objects.centroids)
         self.slots, self.centroids = objects.slots[self.rows], self._all_centroids[self.rows]
+        self.is_robot = is_robot[self.rows]
 
-    def unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Slots [N,T,1+R,F] and centroids [N,T,R,2], in model pixels, after float32 `actions` [N,T,A]."""
+    def unroll(self, actions: np.ndarray) -> Arrays:
+        """What follows float32 `actions` [N,T,A].
+
+        It has "slots" [N,T,1+R,F] and "centroids" [N,T,R,2] in model pixels, and from a model that tells them "held"
+        [N,T,R] and "joints" [N,T,J].
+        """
         lanes = max(1, min(self._backend.lanes, len(actions) // LEAST_PER_LANE))
         if lanes == 1 and len(actions) <= UNROLL_BATCH:
             return self._piece(actions)
         pieces = np.array_split(actions, min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes))))
         with ThreadPoolExecutor(lanes) as pool:
-            slots, centroids = zip(*pool.map(self._piece, pieces))
-        return np.concatenate(slots), np.concatenate(centroids)
+            unrolled = list(pool.map(self._piece, pieces))
+        return {name: np.concatenate([piece[name] for piece in unrolled]) for name in unrolled[0]}
 
-    def future(self, slots: np.ndarray, centroids: np.ndarray) -> Future:
+    def future(self, unrolled: Arrays) -> Future:
         """What `unroll` gave, with every memory slot in its own row again."""
-        front, ids = slots.shape[:-2], self.state.objects.ids
-        all_slots = np.zeros((*front, 1 + len(ids), slots.shape[-1]), np.float32)
-        all_slots[..., np.append(0, 1 + self.rows), :] = slots
-        all_centroids = np.broadcast_to(self._all_centroids, (*front, len(ids), 2)).copy()
-        all_centroids[..., self.rows, :] = centroids
-        return Future(**public_fields(all_slots, all_centroids, ids, self.description.spec.geometry))
+        front, ids = unrolled["slots"].shape[:-2], self.state.objects.ids
+        slots = np.zeros((*front, 1 + len(ids), self.slots.shape[-1]), np.float32)
+        slots[..., np.append(0, 1 + self.rows), :] = unrolled["slots"]
+        centroids = np.broadcast_to(self._all_centroids, (*front, len(ids), 2)).copy()
+        centroids[..., self.rows, :] = unrolled["centroids"]
+        held = np.zeros((*front, len(ids)), np.float32)
+        held[..., self.rows] = unrolled.get("held", 0)
+        described = {**unrolled, "slots": slots, "centroids": centroids, "held": held}
+        return Future(**public_fields(self.description, described, ids))
+
+    def unroll_one(self, actions: np.ndarray) -> Arrays:
+        """`unroll` for actions [T,A]."""
+        return {name: values[0] for name, values in self.unroll(actions[None]).items()}
 
     def imagine(self, actions: np.ndarray) -> Future:
         """The future under float32 `actions`, [T,A] or [N,T,A]."""
-        if actions.ndim == 3:
-            return self.future(*self.unroll(actions))
-        slots, centroids = self.unroll(actions[None])
-        return self.future(slots[0], centroids[0])
+        return self.future(self.unroll(actions) if actions.ndim == 3 else self.unroll_one(actions))
 
-    def _piece(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _piece(self, actions: np.ndarray) -> Arrays:
         outputs = self._backend.run("unroll", state=np.repeat(self._memory, len(actions), 0), actions=actions)
-        return outputs["slots"], outputs["centroids"]
+        return {name: values for name, values in outputs.items() if name != "final"}
 
 
 def decode(description: Description, backend: Backend, scene: Slots) -> Picture:
@@ -79,7 +89,8 @@ def decode(description: Description, backend: Backend, scene: Slots) -> Picture:
     frames, labels = np.empty((len(rows), *size, 3), np.uint8), np.empty((len(rows), *size), np.uint8)
     for start in range(0, len(rows), DECODE_BATCH):
         part = slice(start, start + DECODE_BATCH)
-        # Slots with no visibility draw nothing, and cost as much as the others. A graph needs at least one object.
+        # Slots with no visibility draw nothing, and cost as much as the others. The first stays: it may be the robot,
+        # and a graph needs at least one object.
         kept = np.union1d([0, 1], np.flatnonzero(rows[part, :, 0].any(0)))
         decoded = backend.run("decode", slots=rows[part][:, kept])
         frames[part] = np.rint(255 * decoded["pixels"].clip(0, 1))

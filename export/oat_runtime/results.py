@@ -1,13 +1,28 @@
-"""What a `WorldModel` returns. Axes: M memory slots, F features, T steps, N candidates, A action width."""
+"""What a `WorldModel` returns. Axes: M memory slots, F features, T steps, N candidates, A actions, J joints."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from oat_runtime.bundle import Description
+from oat_runtime.camera_faults import CameraHistory
 from oat_runtime.errors import OatError
+
+FREE = -1
+
+
+@dataclasses.dataclass(frozen=True)
+class Alarm:
+    """What went wrong in a step, and the id of the object if it concerns one."""
+
+    cause: str
+    id: int | None = None
+
+    def __str__(self) -> str:
+        return self.cause if self.id is None else f"{self.cause} (object {self.id})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,11 +52,17 @@ class Objects(Slots):
         surprise: float32 [M], how far each object is from where it was predicted to be, in camera pixels. It is 0 for
             an object that is new, or that this frame did not show.
         labels: uint8 [H,W] at the model's size: 0 for the background, else the slot's index plus one. None after a
-            dropped frame.
+            dropped frame, and all background for one that was not believed.
+        held: bool [M], whether the robot has it. All False if the model does not tell.
+        joints: float32 [J], the robot's, in its own units. None if the model does not tell.
+        alarm: None, or why the frame is not to be trusted: "camera covered", "frame corrupt" or "camera frozen".
     """
 
     surprise: np.ndarray
     labels: np.ndarray | None
+    held: Any = None
+    joints: np.ndarray | None = None
+    alarm: Alarm | None = None
 
     def nearest(self, pixel: Sequence[float] | np.ndarray) -> int:
         """The id of the visible object whose centroid is nearest to a camera pixel x, y."""
@@ -53,7 +74,15 @@ class Objects(Slots):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Future(Slots):
-    """Imagined steps: every field has [T] or [N,T] in front. Step i follows `actions[i]`."""
+    """Imagined steps: every field has [T] or [N,T] in front. Step i follows `actions[i]`.
+
+    Attributes:
+        held: bool [...,M], as in `Objects`.
+        joints: float32 [...,J], or None.
+    """
+
+    held: Any = None
+    joints: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -94,6 +123,9 @@ class State:
         action: float32 [A], the last action. None on the first frame.
         next_id: the id that the next new object gets.
         model: the fingerprint of the model that made it.
+        joints: float32 [J], as last measured, or as predicted since. None if the model knows none.
+        time: the last step's, in seconds, if it was given.
+        camera: what the next frame is checked against.
     """
 
     memory: np.ndarray
@@ -102,8 +134,26 @@ class State:
     action: np.ndarray | None
     next_id: int
     model: str
+    joints: np.ndarray | None = None
+    time: float | None = None
+    camera: CameraHistory = dataclasses.field(default_factory=CameraHistory)
 
     def __post_init__(self) -> None:
-        for array in (self.memory, self.colours, self.action, *vars(self.objects).values()):
-            if array is not None:
+        for array in (*vars(self).values(), *vars(self.objects).values()):
+            if isinstance(array, np.ndarray):
                 array.flags.writeable = False
+
+
+def public_fields(description: Description, described: Mapping[str, np.ndarray], ids: np.ndarray) -> dict[str, Any]:
+    """What a graph says of all the memory slots, with any axes in front, as the fields of `Objects` and `Future`."""
+    slots, settings, used = described["slots"], description.settings.stream, ids != FREE
+    visibility = slots[..., 1:, 0]
+    return {
+        "slots": slots[..., 1:, :],
+        "background": slots[..., 0, :],
+        "centroids": description.spec.geometry.to_camera(described["centroids"]),
+        "visible": (visibility > settings.visible_above) & used,
+        "ids": np.broadcast_to(ids, visibility.shape),
+        "held": (described.get("held", np.zeros_like(visibility)) > settings.held_above) & used,
+        "joints": described.get("joints"),
+    }

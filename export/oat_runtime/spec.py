@@ -177,7 +177,7 @@ class Spec:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Spec:
         """The inverse of `to_dict`, also after a trip through JSON."""
-        fields = _with_tuples(stored)
+        fields = with_tuples(stored)
         fields.update(geometry=Geometry(**fields["geometry"]), actions=ActionStatistics(**fields["actions"]))
         fields["other_geometries"] = tuple(Geometry(**other) for other in fields.get("other_geometries", ()))
         fields["joints"] = Statistics(**fields["joints"]) if fields.get("joints") else None
@@ -198,7 +198,7 @@ def split_action(action: np.ndarray, rules: Sequence[str], stride: int) -> np.nd
     return np.repeat((np.asarray(action, np.float32) * share)[..., None, :], stride, -2)
 
 
-def _with_tuples(value: Any) -> Any:
+def with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, (list, tuple)) else value
+        return {key: with_tuples(item) for key, item in value.items()}
+    return tuple(map(with_tuples, value)) if isinstance(value, (list, tuple)) else value

@@ -1,69 +1,85 @@
-"""One tick of the stream: predict, detect, assign, merge, and keep the ids."""
+"""One tick of the stream: predict, check the frame, detect, assign, merge, and keep the ids."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from oat_runtime.assignment import assign
-from oat_runtime.backends import Backend
+from oat_runtime.backends import Arrays, Backend
 from oat_runtime.bundle import Description
+from oat_runtime.camera_faults import FROZEN, Look
 from oat_runtime.errors import OatError
-from oat_runtime.results import Objects, State
-from oat_runtime.spec import Geometry
-
-FREE = -1
-
-
-def public_fields(slots: np.ndarray, centroids: np.ndarray, ids: np.ndarray, geometry: Geometry) -> dict[str, Any]:
-    """The graphs' slots [...,1+M,F] and centroids [...,M,2] as the fields of `Slots`."""
-    return {
-        "slots": slots[..., 1:, :],
-        "background": slots[..., 0, :],
-        "centroids": geometry.to_camera(centroids),
-        "visible": (slots[..., 1:, 0] > 0.5) & (ids != FREE),
-        "ids": np.broadcast_to(ids, centroids.shape[:-1]),
-    }
+from oat_runtime.observation import Observation
+from oat_runtime.results import FREE, Alarm, Objects, State, public_fields
 
 
 class Tracker:
     """Makes the next state from the last one. It keeps nothing itself, so a tick that fails changes nothing."""
 
     def __init__(self, description: Description, backend: Backend) -> None:
-        self._run, self._geometry = backend.run, description.spec.geometry
+        self._description, self._run = description, backend.run
         count, features, width = (description.sizes[name] for name in ("memory", "features", "state"))
-        nothing = self._unseen(np.zeros((1 + count, features)), np.zeros((count, 2)), np.full(count, FREE))
+        described: Arrays = {"slots": np.zeros((1 + count, features), np.float32), "centroids": np.zeros((count, 2))}
+        nothing = self._unseen(described, np.full(count, FREE))
         memory, colours = np.zeros((1, 1 + count, width), np.float32), np.zeros((count, 3), np.float32)
-        self._empty = State(memory, nothing, colours, action=None, next_id=0, model=description.fingerprint)
+        self.empty = State(memory, nothing, colours, action=None, next_id=0, model=description.fingerprint)
 
-    def start(self, frame: np.ndarray) -> State:
-        """The state after a first frame [H,W,3] of the model's size."""
-        return self.correct(self._empty, frame)
+    def tick(self, state: State, action: np.ndarray | None, observation: Observation | None) -> State:
+        """The state after `action` [A] and what was sensed then. The first tick has no action."""
+        predicted = state if action is None else self.predict(state, action)
+        if observation is None:
+            return dataclasses.replace(predicted, camera=state.camera.missing())
+        settings, history = self._description.settings.camera, state.camera
+        if not settings.checked:
+            return self.correct(predicted, observation)
+        look = Look.of(observation.frames, settings)
+        change = history.change(look, settings)
+        fault = history.fault(look, change, settings)
+        if fault:
+            nothing = np.zeros(self._description.spec.size, np.uint8)
+            objects = dataclasses.replace(predicted.objects, labels=nothing, alarm=Alarm(fault))
+            return dataclasses.replace(predicted, objects=objects, joints=observation.joints, camera=history.missing())
+        corrected = self.correct(predicted, observation)
+        objects, geometry = corrected.objects, self._description.spec.geometry
+        misses = geometry.to_model(objects.centroids) - geometry.to_model(predicted.objects.centroids)
+        furthest = np.linalg.norm(misses[objects.surprise > 0], axis=-1).max(initial=0)
+        surprised = bool(furthest > settings.frozen_cells * self._description.cell)
+        history = history.believing(look, change, surprised, settings)
+        if history.repeats >= settings.frozen_steps:
+            objects = dataclasses.replace(objects, alarm=Alarm(FROZEN))
+        return dataclasses.replace(corrected, objects=objects, camera=history)
 
     def predict(self, state: State, action: np.ndarray) -> State:
         """The state after `action` [A], before the frame that it leads to is seen."""
-        predicted = self._run("unroll", state=state.memory, actions=action[None, None])
-        slots = predicted["slots"][0, 0]
-        objects = self._unseen(
-            slots, predicted["centroids"][0, 0], np.where(slots[1:].any(-1), state.objects.ids, FREE)
-        )
-        return dataclasses.replace(state, memory=_finite(predicted["final"]), objects=objects, action=action)
+        if state.camera.missed and not state.memory.any():  # no frame has been believed yet
+            return dataclasses.replace(state, objects=self.empty.objects, action=action)
+        unrolled = self._run("unroll", state=state.memory, actions=action[None, None])
+        memory = _finite(unrolled.pop("final"))
+        described = {name: values[0, 0] for name, values in unrolled.items()}
+        objects = self._unseen(described, np.where(described["slots"][1:].any(-1), state.objects.ids, FREE))
+        joints = described.get("joints", state.joints)
+        return dataclasses.replace(state, memory=memory, objects=objects, action=action, joints=joints)
 
-    def correct(self, predicted: State, frame: np.ndarray) -> State:
-        """The state once a frame [H,W,3] of the model's size is merged in."""
-        encoded = self._run("encode", frames=frame[None])
+    def encode(self, observation: Observation) -> Arrays:
+        """The outputs of `encode`, with a batch of one."""
+        return self._run("encode", **encode_inputs(self._description, observation.map(lambda stream: stream[None])))
+
+    def correct(self, predicted: State, observation: Observation) -> State:
+        """The state once an observation is merged in."""
+        encoded = self.encode(observation)
         inputs = {"state": predicted.memory, "detections": encoded["detections"]}
         aligned = self._run("align", **inputs)
         assignment = assign(_finite(aligned["scores"][0]), aligned["present"][0] > 0.5)
         merged = self._run("merge", **inputs, assignment=assignment[None])
+        described = {name: values[0] for name, values in merged.items()}
 
-        slots, before = merged["slots"][0], predicted.objects
-        occupied, seen = slots[1:].any(-1), assignment.sum(1) > 0
-        new = occupied & ((merged["fresh"][0] > 0.5) | (before.ids == FREE))
+        before = predicted.objects
+        occupied, seen = described["slots"][1:].any(-1), assignment.sum(1) > 0
+        new = occupied & ((described["fresh"] > 0.5) | (before.ids == FREE))
         ids = np.where(new, predicted.next_id + np.cumsum(new) - 1, np.where(occupied, before.ids, FREE))
-        fields = public_fields(slots, merged["centroids"][0], ids, self._geometry)
+        fields = public_fields(self._description, described, ids)
         surprise = np.linalg.norm(fields["centroids"] - before.centroids, axis=-1) * (seen & occupied & ~new)
         label_of_detection = np.append(0, np.arange(1, len(ids) + 1) @ assignment).astype(np.uint8)
         return dataclasses.replace(
@@ -72,11 +88,17 @@ class Tracker:
             objects=Objects(**fields, surprise=surprise, labels=label_of_detection[encoded["masks"][0].argmax(0)]),
             colours=np.where(seen[:, None], assignment @ encoded["colours"][0, 1:], predicted.colours),
             next_id=predicted.next_id + int(new.sum()),
+            joints=observation.joints,
         )
 
-    def _unseen(self, slots: np.ndarray, centroids: np.ndarray, ids: np.ndarray) -> Objects:
-        fields = public_fields(slots, centroids, ids, self._geometry)
+    def _unseen(self, described: Arrays, ids: np.ndarray) -> Objects:
+        fields = public_fields(self._description, described, ids)
         return Objects(**fields, surprise=np.zeros(len(ids), np.float32), labels=None)
+
+
+def encode_inputs(description: Description, observations: Observation) -> Arrays:
+    """The inputs of `encode`, from streams [B,...]."""
+    return {"frames": observations.frames, **{name: getattr(observations, name) for name in description.streams}}
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

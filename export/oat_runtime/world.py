@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import os
-import time
+import warnings
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
@@ -13,20 +14,25 @@ import numpy as np
 from oat_runtime import bundle, drawing, spec
 from oat_runtime.actions import ActionChecker
 from oat_runtime.backends import Backend, OnnxBackend, TensorFlowBackend
-from oat_runtime.errors import OatError
+from oat_runtime.camera_faults import Look
+from oat_runtime.errors import OatError, StreamWarning
 from oat_runtime.imagination import Imagination, decode
+from oat_runtime.observation import Observation
 from oat_runtime.planning import planner
-from oat_runtime.planning.probes import driven_rows, resting_action
+from oat_runtime.planning.probes import driven_ids
 from oat_runtime.planning.space import ActionSpace
 from oat_runtime.results import Future, Objects, Picture, Plan, Slots, State
+from oat_runtime.sensing import Frame, check_time, first_frame, sense
+from oat_runtime.settings import Settings
 from oat_runtime.tracking import Tracker
 
 
 class WorldModel:
     """Tracks the objects in a stream of frames, imagines what actions would do to them, and plans.
 
-    Frames are uint8 [H,W,3], of the size that the camera had at conversion or of the model's own. Actions are in the
-    robot's own units. One thread may call `observe`, `reset` and `restore`; any thread may call the rest meanwhile.
+    A frame is uint8 [H,W,3], of the size that the camera had at conversion or of the model's own, or `{name: frame}`
+    for several cameras. Actions and joints are in the robot's own units. One thread may call `observe`, `reset` and
+    `restore`; any thread may call the rest meanwhile.
 
     Args:
         path: the folder that `oat export` wrote.
@@ -55,7 +61,9 @@ class WorldModel:
         self._attach(description, runner, bgr)
         # A tick now, so that the robot's first is as quick as any other and a provider that fails does so here.
         blank = np.zeros((*self.spec.size, 3), np.uint8)
-        self._tracker.predict(self._tracker.start(blank), np.array(self.spec.actions.mean, np.float32))
+        observation = sense(description, blank, self.spec.joints and self.spec.joints.mean, bgr)
+        state = self._tracker.correct(self._tracker.empty, observation)
+        self._tracker.predict(state, np.array(self.spec.actions.mean, np.float32))
 
     @classmethod
     def from_backend(cls, description: bundle.Description, backend: Backend, *, bgr: bool = False) -> WorldModel:
@@ -66,10 +74,10 @@ class WorldModel:
 
     def _attach(self, description: bundle.Description, backend: Backend, bgr: bool) -> None:
         self.description, self.backend, self.bgr = description, backend, bgr
-        self.spec = description.spec
+        self.spec, self.settings = description.spec, description.settings
         self.stride, self.step_seconds = self.spec.stride, self.spec.step_seconds
         self._tracker = Tracker(description, backend)
-        self._check_actions = ActionChecker(self.spec)
+        self._check_actions = ActionChecker(self.spec, self.settings.stream.action_margin)
         # Replaced whole and never changed, so a second thread sees one tick or the next and needs no lock.
         self._state: State | None = None
 
@@ -94,23 +102,36 @@ class WorldModel:
         """A second stream that starts from this one's state and shares its graphs."""
         return copy.copy(self)
 
-    def observe(self, frame: np.ndarray | None, action: Any = None) -> Objects:
-        """Take one model step: `action` [A], then the `frame` that it led to.
+    def with_settings(self, settings: Settings) -> WorldModel:
+        """A `copy` that tracks and plans with other settings than the bundle's."""
+        world = self.from_backend(dataclasses.replace(self.description, settings=settings), self.backend, bgr=self.bgr)
+        world.restore(self._state)
+        return world
 
-        `action` is None on the first call after `reset`, and only then. With `frame` None the objects coast on their
-        prediction. A call that raises leaves the state as it was.
+    def observe(
+        self, frame: Frame | None, action: Any = None, *, joints: Any = None, time: float | None = None
+    ) -> Objects:
+        """Take one model step: `action` [A], then the `frame` that it led to. A call that raises changes nothing.
+
+        Args:
+            frame: if it is None, the objects coast on their prediction. So they do, with an `alarm`, if it is blank,
+                covered or corrupt.
+            action: None on the first call after `reset`, and only then.
+            joints: [J], measured with the frame. A model that does not read them ignores them.
+            time: when the frame was taken, in seconds. There is a warning unless it is a step after the last.
         """
-        state = self._state
-        if state is None:
-            if frame is None or action is not None:
-                raise OatError("the first call after reset takes a frame and no action: observe(frame)")
-            state = self._tracker.start(self._prepare(frame))
-        elif action is None:
+        state, frame = self._state, first_frame(self.spec, frame)
+        if state is None and (frame is None or action is not None):
+            raise OatError("the first call after reset takes a frame and no action: observe(frame)")
+        if state is not None and action is None:
             raise OatError("observe needs the action that led to this frame; call reset() first to start a new episode")
-        else:
-            state = self._tracker.predict(state, self._check_actions(action, "A"))
-            if frame is not None:
-                state = self._tracker.correct(state, self._prepare(frame))
+        state = state or self._tracker.empty
+        action = None if action is None else self._check_actions(action, "A")
+        time = check_time(self.description, time, state.time)
+        observation = None if frame is None else sense(self.description, frame, joints, self.bgr)
+        state = dataclasses.replace(self._tracker.tick(state, action, observation), time=time)
+        if state.objects.alarm:
+            warnings.warn(f"{state.objects.alarm}: see objects.alarm", StreamWarning, stacklevel=2)
         self._state = state
         return state.objects
 
@@ -120,9 +141,10 @@ class WorldModel:
 
     def plan(
         self,
-        goal_frame: np.ndarray | None = None,
-        horizon: int = planner.HORIZON,
+        goal_frame: Frame | None = None,
+        horizon: int | None = None,
         *,
+        goal_joints: Any = None,
         targets: Mapping[int, Any] | None = None,
         cost: planner.Cost | None = None,
         ignore: Iterable[int] = (),
@@ -132,14 +154,16 @@ class WorldModel:
         last_action: Any = None,
         warm_start: Any = None,
         time_budget: float | None = None,
-        candidates: int = planner.CANDIDATES,
-        iterations: int = planner.ITERATIONS,
+        candidates: int | None = None,
+        iterations: int | None = None,
         seed: int | np.random.Generator | None = None,
     ) -> Plan:
         """Search for `horizon` actions that bring the objects to a goal. Changes no state.
 
         Args:
             goal_frame: a frame of the scene as it should be.
+            horizon, candidates, iterations: steps, sequences in a round, and rounds; by default `settings.search`'s.
+            goal_joints: the joints in that frame, for a model that reads them. Without them the robot has no goal.
             targets: camera pixels x, y by object id. For these objects they replace the goal frame.
             cost: takes a `Future` [N,T,...] and its actions [N,T,A], and gives costs [N], which are added.
             ignore: ids whose place in the goal frame does not matter.
@@ -147,22 +171,23 @@ class WorldModel:
             last_action: the action that the plan follows on from; by default the last one observed.
             warm_start: a first guess [T',A], usually what is left of the last plan: `plan.actions[1:]`.
             time_budget: seconds after which the best plan so far is returned.
-            candidates, iterations: sequences scored in each round, and rounds.
             seed: makes a plan that has no time budget repeatable.
         """
-        if time_budget is not None and not 0 < time_budget < np.inf:
-            raise OatError(f"time_budget must be a positive number of seconds, not {time_budget}")
-        deadline = None if time_budget is None else time.perf_counter() + time_budget
-        imagination = self._imagination("plan")
+        deadline = planner.deadline_after(time_budget)
+        imagination, defaults = self._imagination("plan"), self.settings.search
+        if goal_frame is None and goal_joints is not None:
+            raise OatError("goal_joints are the joints in a goal frame, so they need one")
+        joints = imagination.state.joints if goal_joints is None else goal_joints
         request = planner.Request(
-            picture=None if goal_frame is None else self._tracker.start(self._prepare(goal_frame)),
+            picture=None if goal_frame is None else self._goal(sense(self.description, goal_frame, joints, self.bgr)),
+            knows_robot=goal_joints is not None or "joints" not in self.description.streams,
             targets={} if targets is None else targets,
             cost=cost,
             ignore=ignore,
-            space=ActionSpace(self.spec.actions, low, high, max_change),
-            horizon=horizon,
-            candidates=candidates,
-            iterations=iterations,
+            space=ActionSpace(self.spec.actions, low, high, max_change, self.settings.motion),
+            horizon=defaults.horizon if horizon is None else horizon,
+            candidates=defaults.candidates if candidates is None else candidates,
+            iterations=defaults.iterations if iterations is None else iterations,
             deadline=deadline,
             seed=seed,
             warm_start=warm_start,
@@ -171,21 +196,18 @@ class WorldModel:
         return planner.make_plan(imagination, request)
 
     def driven_ids(self) -> list[int]:
-        """The ids of the objects that the actions move directly: the arm's parts, and what it holds."""
-        imagination, space = self._imagination("driven_ids"), ActionSpace(self.spec.actions)
-        action = imagination.state.action
-        driven = driven_rows(imagination, space, resting_action(imagination, space) if action is None else action)
-        return imagination.state.objects.ids[imagination.rows[driven]].tolist()
+        """The ids of the objects that the actions move directly: the robot or its parts, and what it holds."""
+        return driven_ids(self._imagination("driven_ids"))
 
-    def overlay(self, frame: np.ndarray, future: Future | None = None) -> np.ndarray:
-        """A copy of `frame` with each object's id and its path in `future`; by default, if the last action is held."""
+    def overlay(self, frame: Frame, future: Future | None = None) -> np.ndarray:
+        """A copy of the first camera's frame with each id and its path in `future`, or if the last action is held."""
         imagination = self._imagination("overlay")
-        state = imagination.state
+        state, frame = imagination.state, first_frame(self.spec, frame)
         self.spec.geometry.prepare_frame(frame)  # for its checks
         if future is not None and not isinstance(future, Future):
             raise OatError(f"overlay draws a Future, from imagine or plan.future, not {type(future).__name__}")
         if future is None and state.action is not None:
-            future = imagination.imagine(np.tile(state.action, (10, 1)))
+            future = imagination.imagine(np.tile(state.action, (self.settings.stream.overlay_steps, 1)))
         order = slice(None, None, -1 if self.bgr else 1)
         drawn = drawing.overlay(np.asarray(frame)[..., order], self.spec.geometry, state.objects, future)
         return np.ascontiguousarray(drawn[..., order])
@@ -194,9 +216,10 @@ class WorldModel:
         """Draw `Objects` or a `Future`, in RGB, from the slots and the weights alone."""
         return decode(self.description, self.backend, slots)
 
-    def segment(self, frame: np.ndarray) -> np.ndarray:
+    def segment(self, frame: Frame, *, joints: Any = None) -> np.ndarray:
         """The attention's uint8 labels [H,W] for one frame: 0 for the background, else the detection's index."""
-        return self.backend.run("encode", frames=self._prepare(frame)[None])["masks"][0].argmax(0).astype(np.uint8)
+        encoded = self._tracker.encode(sense(self.description, frame, joints, self.bgr))
+        return encoded["masks"][0].argmax(0).astype(np.uint8)
 
     def combine_actions(self, actions: Any) -> np.ndarray:
         """The actions [stride,A] or [T,stride,A] taken at the camera's rate, as one for each model step."""
@@ -209,10 +232,11 @@ class WorldModel:
         """A model step's action [A] or [T,A] as the [stride,A] or [T,stride,A] to take at the camera's rate."""
         return spec.split_action(self._check_actions.well_formed(action, "A", "TA"), self.spec.combine, self.stride)
 
-    def _prepare(self, frame: np.ndarray) -> np.ndarray:
-        prepared = self.spec.geometry.prepare_frame(frame)
-        # Resizing treats the channels alike, so they are swapped afterwards, on far fewer pixels.
-        return np.ascontiguousarray(prepared[..., ::-1] if self.bgr else prepared)
+    def _goal(self, observation: Observation) -> State:
+        camera = self.settings.camera
+        if camera.checked and Look.of(observation.frames, camera).contrast < camera.blank_contrast:
+            raise OatError("the goal frame is blank, so it shows none of the tracked objects; take it again")
+        return self._tracker.correct(self._tracker.empty, observation)
 
     def _imagination(self, method: str) -> Imagination:
         state = self._state

@@ -5,16 +5,12 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from oat_data.episode import Episode
-from oat_runtime.errors import OatError
-from oat_runtime.spec import Spec
-
-if TYPE_CHECKING:
-    from oat_runtime import WorldModel
+from oat_runtime import OatError, Objects, Spec, WorldModel
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,14 +54,12 @@ Roll = Callable[[Episode, int, np.ndarray | None], Rollout]
 
 def roll_out(world: WorldModel, window: Episode, seen: int, other_actions: np.ndarray | None = None) -> Rollout:
     """Resets `world`. The future is imagined before any of its frames is shown."""
-    world.reset()
-    actions = [None, *window.actions]
-    sights = [world.observe(window.frames[t], actions[t]) for t in range(seen)]
+    sights = [show(world, window, t) for t in range(seen)]
     future = world.imagine(window.actions[seen - 1 :])
     picture = world.decode(future)
     shuffled = None if other_actions is None else world.decode(world.imagine(other_actions[seen - 1 :])).frames
     ids = sights[-1].ids
-    sights += [world.observe(window.frames[t], actions[t]) for t in range(seen, len(actions))]
+    sights += [show(world, window, t) for t in range(seen, len(window.frames))]
     centroids = world.spec.geometry.to_model(future.centroids[-1])
     return Rollout(
         window,
@@ -79,14 +73,31 @@ def roll_out(world: WorldModel, window: Episode, seen: int, other_actions: np.nd
     )
 
 
+def show(world: WorldModel, episode: Episode, t: int) -> Objects:
+    """Lets `world` observe every stream of the episode at step `t`. Step 0 resets it."""
+    if t == 0:
+        world.reset()
+    frame: Any = episode.frames[t]
+    if len(episode.cameras) > 1 and world.spec.camera_names[0] in episode.cameras:
+        frame = {name: frames[t] for name, frames in episode.cameras.items()}
+    others = {} if episode.joints is None else {"joints": episode.joints[t]}
+    return world.observe(frame, episode.actions[t - 1] if t else None, **others)
+
+
 def identities(labels: np.ndarray | None, ids: np.ndarray) -> np.ndarray:
     """Labels by slot as labels by identity, given the slots' `ids` [M]."""
     assert labels is not None, "only a dropped frame has no labels"
     return np.concatenate([[0], ids + 1]).astype(np.int32)[labels]
 
 
-def check_fit(model: Spec, data: Spec) -> None:
-    """Refuses a data set whose frames, actions or steps mean something else than the model's."""
+def check_fit(world: WorldModel, data: Spec) -> None:
+    """Refuses a data set whose frames, actions, joints or steps mean something else than the model's."""
+    model = world.spec
+    if model.camera_names[0] in data.camera_names[1:]:
+        first = model.camera_names[0]
+        raise OatError(f"the model looks through {first!r}; convert the data set with that as its first --camera")
+    if isinstance(world, WorldModel) and "joints" in world.description.streams:
+        _check_joints(model, data)
     if model.size != data.size:
         ours, theirs = ("x".join(map(str, spec.size)) for spec in (model, data))
         raise OatError(f"the model takes {ours} frames but the data set's are {theirs}; convert it with --size {ours}")
@@ -106,3 +117,13 @@ def check_fit(model: Spec, data: Spec) -> None:
             f"the model's stride is {model.stride} but the data set's is {data.stride}; "
             f"convert it with --stride {model.stride}"
         )
+
+
+def _check_joints(model: Spec, data: Spec) -> None:
+    if model.joint_count != data.joint_count:
+        raise OatError(
+            f"the model reads {model.joint_count} joints but the data set has {data.joint_count}; "
+            "convert it with the same --joints"
+        )
+    if model.joint_names != data.joint_names and sorted(model.joint_names) == sorted(data.joint_names):
+        raise OatError(f"the data set has the joints in another order than the model's: {', '.join(model.joint_names)}")

@@ -7,22 +7,18 @@ import functools
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from oat_runtime.actions import ActionRangeWarning
-from oat_runtime.errors import OatError
+from oat_runtime import ActionRangeWarning, OatError, WorldModel
 from oat_tf.evaluation import report
 from oat_tf.evaluation.mask_scores import MaskScores
 from oat_tf.evaluation.pixel_scores import PixelScores, SlotScores
 from oat_tf.evaluation.rollout import Roll, Rollout, check_fit, roll_out
 from oat_tf.evaluation.verdict import diagnose
-from oat_tf.evaluation.windows import Episodes, mean_training_frame, partners, read, spread
-
-if TYPE_CHECKING:
-    from oat_runtime import WorldModel
+from oat_tf.evaluation.windows import EpisodeStore, mean_training_frame, partners, read, spread
 
 FORMAT_VERSION = 1
 EXAMPLES = 4
@@ -51,7 +47,7 @@ class Evaluation:
 
 def evaluate(
     world: WorldModel,
-    dataset: Episodes,
+    dataset: EpisodeStore,
     *,
     split: str = "test",
     horizon: int = 15,
@@ -65,14 +61,14 @@ def evaluate(
         world: an opened bundle, or `oat_export.live(model)`. It is reset.
         dataset: from `oat_data.load`. True masks are used where it has them.
         windows: the most to score. They are spread evenly over the split, the same ones in every run.
-        progress: whether to draw a progress bar on stderr.
+        progress: whether to draw a progress bar on stderr, if that is a terminal.
     """
-    check_fit(world.spec, dataset.spec)
+    check_fit(world, dataset.spec)
     return score(functools.partial(roll_out, world), dataset, split, horizon, seen, windows, progress)
 
 
 def score(
-    roll: Roll, dataset: Episodes, split: str, horizon: int, seen: int, windows: int, progress: bool = False
+    roll: Roll, dataset: EpisodeStore, split: str, horizon: int, seen: int, windows: int, progress: bool = False
 ) -> Evaluation:
     """`evaluate`, for any model that can make a `Rollout`."""
     for name, value in ("horizon", horizon), ("seen", seen), ("windows", windows):
@@ -90,7 +86,9 @@ def score(
     scorers = PixelScores(mean_training_frame(dataset)), SlotScores(), MaskScores()
     examples = []
     chosen = read(dataset, split, starts, seen + horizon)
-    for index, window in enumerate(tqdm(chosen, "evaluating", count, unit="window", disable=not progress)):
+    for index, window in enumerate(
+        tqdm(chosen, "evaluating", count, unit="window", disable=None if progress else True)
+    ):
         with warnings.catch_warnings():
             # Held-out episodes stray from the training range as a matter of course, and their units are known.
             warnings.simplefilter("ignore", ActionRangeWarning)

@@ -1,5 +1,6 @@
 """Chooses the stretches of a data set that are scored, and reads them one episode at a time."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
@@ -13,7 +14,7 @@ from oat_runtime.spec import Spec
 MEAN_FRAME_LIMIT = 20_000
 
 
-class Episodes(Protocol):
+class EpisodeStore(Protocol):
     """What evaluation needs of a data set. `oat_data.load` gives one."""
 
     @property
@@ -24,7 +25,7 @@ class Episodes(Protocol):
     def episodes(self, split: str) -> Iterable[Episode]: ...
 
 
-def spread(dataset: Episodes, split: str, seen: int, horizon: int, limit: int) -> dict[int, list[int]]:
+def spread(dataset: EpisodeStore, split: str, seen: int, horizon: int, limit: int) -> dict[int, list[int]]:
     """The first frames of up to `limit` windows, by episode, evenly spaced among all that the split holds."""
     lengths = np.asarray(dataset.lengths(split), int)
     counts = np.maximum(lengths - seen - horizon + 1, 0)
@@ -47,16 +48,12 @@ def spread(dataset: Episodes, split: str, seen: int, horizon: int, limit: int) -
     return starts
 
 
-def read(dataset: Episodes, split: str, starts: dict[int, list[int]], length: int) -> Iterator[Episode]:
+def read(dataset: EpisodeStore, split: str, starts: dict[int, list[int]], length: int) -> Iterator[Episode]:
     """The windows that `spread` chose. They are copies, so keeping one does not keep its whole episode."""
     for index, episode in enumerate(itertools.islice(dataset.episodes(split), max(starts) + 1)):
         for start in starts.get(index, ()):
-            yield Episode(
-                episode.frames[start : start + length].copy(),
-                episode.actions[start : start + length - 1].copy(),
-                None if episode.masks is None else episode.masks[start : start + length].copy(),
-                f"{episode.name or f'episode {index}'}, from frame {start}",
-            )
+            name = f"{episode.name or f'episode {index}'}, from frame {start}"
+            yield dataclasses.replace(episode.window(start, length), name=name)
 
 
 def partners(count: int) -> np.ndarray:
@@ -68,7 +65,7 @@ def partners(count: int) -> np.ndarray:
     return np.roll(order, 1)[np.argsort(order)]
 
 
-def mean_training_frame(dataset: Episodes) -> np.ndarray:
+def mean_training_frame(dataset: EpisodeStore) -> np.ndarray:
     """[H,W,3] in 0..1, over the first training episodes that together reach `MEAN_FRAME_LIMIT` frames."""
     total, count = np.zeros((*dataset.spec.size, 3)), 0
     for episode in dataset.episodes("train"):

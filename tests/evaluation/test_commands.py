@@ -13,6 +13,7 @@ from oat_data import worlds
 from oat_tf.evaluation import evaluate
 from tests.evaluation import fakes
 from tests.runtime import toy
+from tests.runtime.discs import BUNDLE
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +32,7 @@ def discs(tmp_path_factory):
     """A bundle that knows its scene exactly, and a data set of that scene."""
     folder = tmp_path_factory.mktemp("discs")
     oat_data.convert(map(toy_episode, range(4)), folder / "dataset", step_seconds=0.1)
-    oat_export.export(toy.Toy(), folder / "bundle")
-    return [str(folder / "bundle"), str(folder / "dataset")]
+    return [str(BUNDLE), str(folder / "dataset")]
 
 
 @pytest.fixture(scope="module")

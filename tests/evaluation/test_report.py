@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from oat_runtime.pictures import GAP
 from oat_tf.evaluation import evaluate, filmstrip, report
-from oat_tf.evaluation.pictures import GAP, film
+from oat_tf.evaluation.pictures import film
 from oat_tf.evaluation.rollout import roll_out
 from tests.evaluation import fakes
 

@@ -1,10 +1,11 @@
-"""Frames of coloured discs, and the stored bundle of the toy model that finds them. Needs no TensorFlow."""
+"""Frames of coloured discs, and the stored bundles of the toy models that find them. Needs no TensorFlow."""
 
 from pathlib import Path
 
 import numpy as np
 
 BUNDLE = Path(__file__).parent / "bundle_v1"
+ROBOT_BUNDLE = BUNDLE.with_name("bundle_v2")
 SIZE, RADIUS, MEMORY = 32, 2.0, 3
 COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "cyan": (0, 1, 1)}
 GRID = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1).astype(np.float32)

@@ -33,4 +33,4 @@ for bundle in "${@:3}"; do
 done
 cd "$root"
 "$bin/pytest" --quiet --disable-warnings -p no:cacheprovider \
-    --confcutdir tests/runtime tests/runtime/test_{bundle,stream,planning}.py
+    --confcutdir tests/runtime tests/runtime/test_{bundle,stream,planning,joints,faults,settings}.py

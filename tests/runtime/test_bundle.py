@@ -56,8 +56,8 @@ def test_a_damaged_file_is_refused_by_name(bundle, name, damage):
 
 
 def test_a_newer_bundle_is_refused(bundle):
-    (bundle / "manifest.json").write_text(json.dumps({"format": "oat-bundle", "version": 2}))
-    with pytest.raises(BundleError, match=r"version 2.*upgrade"):
+    (bundle / "manifest.json").write_text(json.dumps({"format": "oat-bundle", "version": 3}))
+    with pytest.raises(BundleError, match=r"version 3.*upgrade"):
         WorldModel(bundle)
 
 

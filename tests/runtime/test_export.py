@@ -1,5 +1,8 @@
 """Export, and the two TensorFlow backends, on the toy and on a real model."""
 
+import dataclasses
+import errno
+import os
 import shutil
 
 import numpy as np
@@ -8,18 +11,40 @@ import tensorflow as tf
 
 import oat_export
 import oat_tf
-from oat_runtime import OatError, WorldModel
+from oat_export import parity, writer
+from oat_export.graphs import Graphs
+from oat_runtime import OatError, Settings, WorldModel
+from oat_runtime.backends import TensorFlowBackend
 from oat_runtime.bundle import read_manifest
 from oat_runtime.commands.selftest import replay, selftest
-from oat_runtime.episodes import stream
-from tests.runtime.discs import BUNDLE, camera_pixel, draw, slot_at
-from tests.runtime.toy import Toy
+from oat_runtime.episodes import read_episode, stream
+from tests.runtime.discs import BUNDLE, ROBOT_BUNDLE, camera_pixel, draw, slot_at
+from tests.runtime.toy import Robot, Toy
+
+FRAMES = Toy().sample[0]
+SETTINGS = Settings(search=dataclasses.replace(Settings().search, horizon=7))
+
+
+def flipping(model, chosen, levels):
+    """In Keras, but not in its graphs, the model loses the masks of the frames within `levels` of the `chosen` ones."""
+    encode = model.encode
+
+    def flipped(frames, **others):
+        encoded = encode(frames, **others)
+        if tf.executing_eagerly():
+            kept = [np.abs(chosen.astype(int) - frame).max((1, 2, 3)).min() > levels for frame in frames.numpy()]
+            encoded["masks"] *= np.float32(kept)[:, None, None, None]
+        return encoded
+
+    model.encode = flipped
+    return model
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    """Written over an earlier bundle."""
-    return oat_export.export(Toy(), shutil.copytree(BUNDLE, tmp_path_factory.mktemp("export") / "bundle"))
+    """Written over an earlier bundle, with settings of its own, and with frame 3 on a tie."""
+    out = shutil.copytree(BUNDLE, tmp_path_factory.mktemp("export") / "bundle")
+    return oat_export.export(flipping(Robot(), FRAMES[3:4], 0), out, settings=SETTINGS)
 
 
 def test_the_bundle_has_both_formats_and_nothing_is_left_beside_it(exported):
@@ -29,14 +54,40 @@ def test_the_bundle_has_both_formats_and_nothing_is_left_beside_it(exported):
     assert list(exported.parent.iterdir()) == [exported]
     for backend in ("onnx", "saved_model"):
         world = WorldModel(exported, backend=backend)
-        assert selftest(world, exported, 1e-4)["passed"] and world.spec == Toy().spec
+        assert selftest(world, exported, 1e-4)["passed"] and world.spec == Robot().spec
+        assert world.settings == SETTINGS
 
 
-def test_a_new_bundle_the_stored_one_and_the_live_model_agree(exported, world):
-    expected = replay(world, *Toy().sample)
-    for other in (WorldModel(exported), oat_export.live(Toy())):
-        for name, value in replay(other, *Toy().sample).items():
+def test_a_new_bundle_the_stored_ones_and_the_live_model_agree(exported, world, robot):
+    sample = read_episode(robot.spec, ROBOT_BUNDLE / "sample.npz")
+    for stored, new, episode in (robot, WorldModel(exported), sample), (world, oat_export.live(Toy()), Toy().sample):
+        expected, found = replay(stored, *episode), replay(new, *episode)
+        assert found.keys() == expected.keys()
+        for name, value in found.items():
             np.testing.assert_allclose(value, expected[name], atol=1e-4)
+
+
+def test_the_sample_keeps_every_stream(exported):
+    sample, given = np.load(exported / "sample.npz"), Robot().sample_episode
+    np.testing.assert_array_equal(sample["joints"], given.joints)
+    np.testing.assert_array_equal(sample["times"], given.times)
+    assert sample["cameras//wrist/image"].shape == (10, 4, 4, 3)
+
+
+def test_a_model_that_reads_joints_is_not_checked_without_them(tmp_path):
+    with pytest.raises(OatError, match="reads the robot's joints"):
+        oat_export.export(Robot(), tmp_path / "bundle", episode=Toy().sample)
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_bundle(bundle, monkeypatch):
+    def fill(graphs, folder):
+        folder.mkdir()
+        raise tf.errors.ResourceExhaustedError(None, None, f"{folder}; {os.strerror(errno.ENOSPC)}")
+
+    monkeypatch.setattr(writer, "write_onnx", fill)
+    with pytest.raises(OatError, match=r"no room on the disk for .*my bundle"):
+        oat_export.export(Toy(), bundle)
+    assert list(bundle.parent.iterdir()) == [bundle] and read_manifest(bundle) == read_manifest(BUNDLE)
 
 
 def test_a_graph_that_differs_from_keras_leaves_the_old_bundle_and_no_new_one(bundle):
@@ -50,36 +101,18 @@ def test_a_graph_that_differs_from_keras_leaves_the_old_bundle_and_no_new_one(bu
     assert list(bundle.parent.iterdir()) == [bundle] and read_manifest(bundle) == read_manifest(BUNDLE)
 
 
-class Flipping(Toy):
-    """In Keras, but not in its graphs, this loses the masks of the frames that `flips` picks."""
-
-    def __init__(self, flips):
-        super().__init__()
-        self.flips = flips
-
-    def encode(self, frames):
-        encoded = super().encode(frames)
-        if tf.executing_eagerly():
-            encoded["masks"] *= np.float32([not self.flips(frame) for frame in frames.numpy()])[:, None, None, None]
-        return encoded
-
-
-def is_near(chosen, levels):
-    return lambda frame: (np.abs(chosen.astype(int) - frame).max((1, 2, 3)) <= levels).any()
-
-
-def test_a_frame_on_a_tie_is_kept_with_one_grey_level_of_noise(tmp_path):
-    frames = Toy().sample[0]
-    out = oat_export.export(Flipping(is_near(frames[3:4], 0)), tmp_path / "bundle")
-    changes = np.abs(np.load(out / "sample.npz")["frames"].astype(int) - frames).max((1, 2, 3))
+def test_a_frame_on_a_tie_is_kept_with_one_grey_level_of_noise(exported):
+    changes = np.abs(np.load(exported / "sample.npz")["frames"].astype(int) - FRAMES).max((1, 2, 3))
     assert changes.tolist() == [0, 0, 0, 1, 0, 0, 0, 0, 0, 0]
-    assert max(read_manifest(out)["parity"].values()) <= 1e-4 and selftest(WorldModel(out), out)["passed"]
 
 
 @pytest.mark.parametrize(("count", "levels"), [(1, 1), (3, 0)], ids=["noise does not help", "too many to be ties"])
-def test_a_graph_that_is_wrong_on_some_frames_is_refused(tmp_path, count, levels):
+def test_a_graph_that_is_wrong_on_some_frames_is_refused(count, levels):
+    graphs = Graphs(flipping(Toy(), FRAMES[:count], levels))
+    backends = {"traced": TensorFlowBackend(graphs.functions)}
+    frames = parity.steady_frames(graphs, backends, {"frames": FRAMES})
     with pytest.raises(oat_export.ParityError, match=r"`encode`.*`masks`"):
-        oat_export.export(Flipping(is_near(Toy().sample[0][:count], levels)), tmp_path / "bundle")
+        parity.compare(graphs, backends, [("encode", {"frames": frames})])
 
 
 @pytest.mark.slow

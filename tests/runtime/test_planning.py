@@ -1,12 +1,14 @@
 """Plans on the toy, whose model is exact, so that what a plan expects is what happens."""
 
+import dataclasses
 import time
 
 import numpy as np
 import pytest
 
-from oat_runtime import OatError
-from oat_runtime.planning.goals import SHAPE_WEIGHT, shape_weight
+from oat_runtime import ActionRangeWarning, OatError
+from oat_runtime.plan_settings import GoalSettings
+from oat_runtime.planning.goals import shape_weight
 from oat_runtime.planning.space import ActionSpace, Contacts
 from tests.runtime.discs import camera_pixel, draw, on_camera, slot_at
 
@@ -65,7 +67,8 @@ def test_goal_objects_are_matched_by_looks_not_by_place(world, slots):
 def test_the_pose_of_a_t_counts_and_that_of_a_disc_hardly():
     tee = np.zeros((12, 12), bool)
     tee[:3] = tee[:, 4:7] = True
-    assert shape_weight(tee) == SHAPE_WEIGHT > 5 * shape_weight(draw(green=GREEN).any(-1))
+    settings = GoalSettings()
+    assert shape_weight(tee, settings) == settings.shape_weight > 5 * shape_weight(draw(green=GREEN).any(-1), settings)
 
 
 def test_pushes_are_aimed_the_way_that_contacts_helped(world):
@@ -98,6 +101,47 @@ def test_every_candidate_follows_the_last_action_within_the_bounds(world, slots,
     assert (np.abs(np.diff(paths, axis=1)) <= np.add(change, 1e-4)).all()
 
 
+def candidates_of(world, last, **bounds):
+    """[N,1+T,A]: the last action, and then every sequence that a plan tries."""
+    tried = []
+    world.plan(cost=lambda _, actions: tried.extend(actions) or actions[:, 0, 0], last_action=last, seed=0, **bounds)
+    return np.insert(tried, 0, last, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("last", "bounds", "low", "high"),
+    [
+        ((6, 16), {"low": (6.5, 0), "max_change": 1}, (6.5, 0), 31),
+        ((6.3, 16), {"high": (6.2, 31), "max_change": 0.1}, 0, (6.2, 31)),
+        ((-3, 36), {"max_change": 1}, 0, 31),
+        ((-3, 36), {}, 0, 31),
+    ],
+    ids=["within a step", "just a step", "outside the recordings", "and with their pace"],
+)
+def test_the_first_step_keeps_to_max_change_from_outside_the_bounds(world, slots, last, bounds, low, high):
+    paths = candidates_of(world, last, **bounds)
+    assert np.abs(np.diff(paths, axis=1)).max() <= bounds.get("max_change", 2.5) + 1e-5
+    inside = paths[:, 1 if {"low", "high"} & set(bounds) else 5 :]
+    assert (inside >= np.float32(low)).all() and (inside <= np.float32(high)).all()
+
+
+def test_bounds_that_are_out_of_reach_are_refused_or_with_the_recordings_pace_warn(world, slots):
+    for bounds in {"low": 10}, {"high": (31, 12)}:
+        with pytest.raises(OatError, match="further from the last action than max_change: 4 away"):
+            candidates_of(world, RED, max_change=1, **bounds)
+    with pytest.warns(ActionRangeWarning, match="max_change"):
+        assert candidates_of(world, RED, low=10)[:, 1:].min() == 10
+
+
+def test_a_gripper_comes_within_its_bounds_a_level_at_a_time(world):
+    levels = dataclasses.replace(world.spec.actions, levels=((), (0, 1, 2)))
+    start = np.zeros(2, np.float32)
+    space = ActionSpace(levels, low=(0, 0.5), max_change=1)
+    assert space.constrain(np.full((1, 3, 2), 2.0), start)[0, :, 1].tolist() == [1, 2, 2]
+    with pytest.raises(OatError, match="dimension 1"):
+        ActionSpace(levels, low=(0, 0.5), max_change=0.6).check_reach(start)
+
+
 def test_a_seed_repeats_a_plan_a_warm_start_is_never_lost_and_no_state_changes(world, slots):
     state, goal = world.state, draw(green=(14, 26))
     first, again, other = (world.plan(goal, seed=seed) for seed in (0, 0, 1))
@@ -107,17 +151,19 @@ def test_a_seed_repeats_a_plan_a_warm_start_is_never_lost_and_no_state_changes(w
     assert world.state is state
 
 
-def test_the_search_ends_within_its_time_budget(world, slots, monkeypatch):
-    """On a clock that moves a millisecond with each candidate."""
-    now = [0.0]
+@pytest.mark.parametrize("size", [{"iterations": 1000}, {"candidates": 50_000}, {"candidates": 3, "iterations": 10**9}])
+def test_the_search_ends_within_its_time_budget(world, slots, monkeypatch, size):
+    """On a clock that moves a millisecond with each candidate that is drawn."""
+    now, constrain = [0.0], ActionSpace.constrain
 
-    def cost(_, actions):
+    def timed(space, actions, start):
         now[0] += len(actions) / 1000
-        return actions.sum((1, 2))
+        return constrain(space, actions, start)
 
+    monkeypatch.setattr(ActionSpace, "constrain", timed)
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    plan = world.plan(cost=cost, time_budget=0.3, iterations=1000)
-    assert 200 < plan.tried <= 300
+    plan = world.plan(cost=lambda _, actions: actions.sum((1, 2)), time_budget=0.15, last_action=RED, **size)
+    assert 100 < plan.tried <= 150 and now[0] <= 0.15
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_more_objects_than_slots_fill_the_memory(world):
 
 
 def test_an_empty_scene_can_be_imagined_and_drawn(world):
+    world = world.with_settings(world.settings.without_camera_checks())
     assert (world.observe(draw()).ids == -1).all()
     assert not world.decode(world.imagine(RIGHT)).frames.any()
 

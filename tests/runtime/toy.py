@@ -3,6 +3,9 @@
 It has no training. It finds discs by colour, so the runtime and the planner can be tested against plain geometry.
 """
 
+import dataclasses
+from types import SimpleNamespace
+
 import numpy as np
 import tensorflow as tf
 
@@ -90,6 +93,48 @@ class Toy:
         masks = tf.concat([1 - tf.reduce_max(discs, 1, keepdims=True), discs], 1)
         masks /= tf.reduce_sum(masks, 1, keepdims=True)
         return {"pixels": tf.reduce_sum(masks[..., None] * slots[:, :, None, None, 3:], 1), "masks": masks}
+
+
+class Robot(Toy):
+    """The red disc is the robot: always in slot 0, and placed by its joints, which are a tenth of its x and y."""
+
+    streams, robot_slot = ("joints",), 0
+
+    def __init__(self):
+        super().__init__()
+        self.spec = dataclasses.replace(
+            self.spec,
+            camera_names=("front", "/wrist/image"),
+            other_geometries=(Geometry((8, 8), (0, 0, 8, 8), (4, 4)),),
+            joints=statistics(0.0, 3.1, 0.8, 0.12, 0.25, 2),
+            joint_names=("x", "y"),
+        )
+        frames, actions = self.sample
+        self.sample_episode = SimpleNamespace(
+            frames=frames,
+            cameras={"front": frames, "/wrist/image": frames[:, 12:20, 4:12]},
+            actions=actions,
+            joints=np.insert(actions, 0, (4, 16), axis=0) / 10,
+            times=np.arange(len(frames)) / 10,
+        )
+
+    def encode(self, frames, joints):
+        encoded = super().encode(frames)
+        background, _, others = tf.split(encoded["detections"], [1, 1, -1], 1)
+        red = tf.pad(10 * joints, [(0, 0), (1, 3)]) + np.float32([1, 0, 0, 1, 0, 0])
+        return encoded | {"detections": tf.concat([background, red[:, None], others], 1)}
+
+    def align(self, state, detections):
+        aligned, mine = super().align(state, detections), np.zeros((MEMORY, len(COLOURS)), np.float32)
+        mine[0, 0] = 100
+        return aligned | {"scores": aligned["scores"] + mine}
+
+    def describe(self, state):
+        """It holds what it touches."""
+        places = state[:, 1:, 1:3]
+        near = tf.reduce_sum((places - places[:, :1]) ** 2, -1) < (self.reach + 0.5) ** 2
+        held = tf.cast(near, tf.float32) * tf.reduce_max(state[:, 1:, 4:], -1)
+        return super().describe(state) | {"joints": places[:, 0] / 10, "held": held}
 
 
 def _same_colour(a, b):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import time
 from pathlib import Path
@@ -10,18 +11,20 @@ from typing import Any, Callable, Iterator
 import numpy as np
 from PIL import Image
 
+from oat_runtime.episodes import part
 from oat_runtime.errors import OatError
+from oat_runtime.observation import Observation
 from oat_runtime.spec import FILTERS, Geometry
 from oat_runtime.world import WorldModel
 
 HORIZON, WARM_UP = 15, 3
 
 
-def bench(world: WorldModel, frames: np.ndarray, actions: np.ndarray, ticks: int, plans: int) -> dict[str, Any]:
+def bench(world: WorldModel, episode: Observation, actions: np.ndarray, ticks: int, plans: int) -> dict[str, Any]:
     """Times in milliseconds. A tick is `observe` on a frame of the camera's size, then `imagine` for 15 steps."""
     if ticks < 1 or plans < 0:
         raise OatError(f"--ticks must be at least 1 and --plans at least 0, not {ticks} and {plans}")
-    stream = timed_ticks(world, frames, actions)
+    stream = timed_ticks(world, episode, actions)
     observe, imagine = np.array([next(stream) for _ in range(WARM_UP + ticks)])[WARM_UP:].T
     objects = world.observe(None, actions[0])
     report: dict[str, Any] = {
@@ -40,15 +43,18 @@ def bench(world: WorldModel, frames: np.ndarray, actions: np.ndarray, ticks: int
     return report
 
 
-def timed_ticks(world: WorldModel, frames: np.ndarray, actions: np.ndarray) -> Iterator[tuple[float, float]]:
+def timed_ticks(world: WorldModel, episode: Observation, actions: np.ndarray) -> Iterator[tuple[float, float]]:
     """Plays an episode over and over. Gives the seconds of each tick's `observe` and `imagine`."""
-    images = [_at_camera_size(frame, world.spec.geometry) for frame in frames]
+    observers = []
+    for moment in (part(episode, t) for t in range(len(episode.frames))):
+        images = {name: _at_camera_size(frame, world.spec.cameras[name]) for name, frame in moment.cameras.items()}
+        observers.append(functools.partial(world.observe, images, joints=moment.joints))
     while True:
         world.reset()
-        world.observe(images[0])
+        observers[0]()
         for step, action in enumerate(actions):
             ahead = actions.take(np.arange(HORIZON) + step + 1, axis=0, mode="clip")
-            yield seconds(world.observe, images[step + 1], action), seconds(world.imagine, ahead)
+            yield seconds(observers[step + 1], action), seconds(world.imagine, ahead)
 
 
 def seconds(function: Callable[..., Any], *arguments: Any) -> float:

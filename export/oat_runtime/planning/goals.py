@@ -8,56 +8,44 @@ import numpy as np
 
 from oat_runtime.actions import as_numbers
 from oat_runtime.assignment import assign
+from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
+from oat_runtime.plan_settings import GoalSettings
 from oat_runtime.results import State
 
-# The mean difference in RGB, from 0 to 1, past which two things are not the same object.
-OTHER_COLOUR = 0.2
-# The arm's pose in a goal frame counts for little, or the cheapest plan would be to go there and leave the objects.
-DRIVEN_WEIGHT = 0.05
-# What the goal frame shows in fewer pixels than this counts for less: it may be a sliver of something mostly hidden.
-WHOLE_PIXELS = 16
-# Against a pixel of the centroid's distance, for a pixel's worth of the rest of the pose.
-SHAPE_WEIGHT = 0.8
-# A compact object looks much the same however it is turned, so its shape mostly tells how much of it the hand hides.
-# It keeps this share of the weight. An outline whose inertia is `SPRAWLING` times a disc's of its area gets all of it.
-COMPACT_SHARE, SPRAWLING = 0.15, 1.7
-# Pixels for an object of the goal that ends hidden. Its place is then only a belief, so a plan should uncover it.
-HIDDEN_PIXELS = 2.0
-LATENESS = 1.5  # a step's weight is its number to this power
-# For the mean square of the pixels that the objects move in a step. A model predicts a gentle push best.
-SHOVE_WEIGHT = 0.6
-# Shifting the object that is most out of place by this many pixels earns this share of its distance. That draws the
-# arm to it even when the horizon is too short for a useful push.
-TOUCH_PIXELS, TOUCH_BONUS = 1.5, 0.1
 
-
-def match(now: State, goal: State, feature_weights: np.ndarray, size: int) -> dict[int, int]:
+def match(description: Description, now: State, goal: State) -> dict[int, int]:
     """For each memory slot that the goal frame shows, its slot in `goal`.
 
     The model's own alignment expects an object near its predicted place, which is just what a goal is not. So this
-    goes by colour first, and by pose among objects of one colour.
+    goes by colour first, and by pose among objects of one colour. A robot with a slot of its own is itself.
     """
-    colour = np.abs(now.colours[:, None] - goal.colours).mean(-1) / OTHER_COLOUR
+    settings, robot = description.settings.goal, description.robot_slot
+    feature_weights, size = np.array(description.feature_weights, np.float32), max(description.spec.size)
+    colour = np.abs(now.colours[:, None] - goal.colours).mean(-1) / settings.other_colour
     pose = np.abs(now.objects.slots[:, None] - goal.objects.slots) @ feature_weights
     # With the root, one object that moves far is likelier than two that move half as far.
-    misfit = colour + 0.5 * np.sqrt(pose / size) + 0.6 * ~now.objects.visible[:, None]
+    misfit = colour + settings.pose_misfit * np.sqrt(pose / size)
+    misfit = misfit + settings.hidden_misfit * ~now.objects.visible[:, None]
     possible = (now.objects.ids >= 0)[:, None] & goal.objects.visible & (colour < 1)
-    scores = np.where(possible, np.maximum(2 - misfit, 1e-3), 0)
+    if robot is not None:
+        possible[robot] = possible[:, robot] = False
+        possible[robot, robot] = goal.objects.visible[robot]
+    scores = np.where(possible, np.maximum(settings.worst_misfit - misfit, 1e-3), 0)
     pairs = assign(scores, goal.objects.visible) * possible
     return {int(slot): int(other) for slot, other in zip(*np.nonzero(pairs))}
 
 
-def shape_weight(mask: np.ndarray) -> float:
+def shape_weight(mask: np.ndarray, settings: GoalSettings) -> float:
     """How much the pose of an object with this mask [H,W] counts, beside its place."""
     pixels = np.argwhere(mask)
     inertia = 2 * np.pi * pixels.var(0).sum() / len(pixels) if len(pixels) else 1
-    return SHAPE_WEIGHT * float(np.clip((inertia - 1) / (SPRAWLING - 1), COMPACT_SHARE, 1))
+    return settings.shape_weight * float(np.clip((inertia - 1) / (settings.sprawling - 1), settings.compact_share, 1))
 
 
 class Goal:
-    """Where the objects should be, from a goal frame, from pixel targets, or from both."""
+    """Where the objects should be, from a goal frame, from pixel targets, or from both. See `planner.Request`."""
 
     def __init__(
         self,
@@ -66,22 +54,29 @@ class Goal:
         picture: State | None,
         targets: Mapping[int, Any],
         ignore: Iterable[int],
+        knows_robot: bool,
     ) -> None:
         description, state = imagination.description, imagination.state
         geometry, ids = description.spec.geometry, state.objects.ids[imagination.rows]
+        settings = description.settings.goal
+        self._settings, self._cell = settings, description.cell
+        self._visible_above = description.settings.stream.visible_above
         self._feature_weights = np.array(description.feature_weights, np.float32)
         self._poses, self._places = np.zeros_like(imagination.slots), imagination.centroids.copy()
         self._pose_weights, self._place_weights = np.zeros((2, len(ids)), np.float32)
 
         ignored = _known_ids(ignore, state)
-        pairs = match(state, picture, self._feature_weights, max(geometry.size)) if picture else {}
+        pairs = match(description, state, picture) if picture else {}
+        if description.robot_slot is not None and not knows_robot:
+            pairs.pop(description.robot_slot, None)
         for row, slot in enumerate(imagination.rows.tolist()):
             if picture and slot in pairs and ids[row] not in ignored:
                 self._poses[row] = picture.objects.slots[pairs[slot]]
                 self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
                 mask = np.asarray(picture.objects.labels == 1 + pairs[slot])
-                self._pose_weights[row] = shape_weight(mask)
-                self._place_weights[row] = DRIVEN_WEIGHT if driven[row] else np.clip(mask.sum() / WHOLE_PIXELS, 0.1, 1)
+                self._pose_weights[row] = shape_weight(mask, settings)
+                wholeness = np.clip(mask.sum() / (settings.whole_area * self._cell**2), settings.sliver_weight, 1)
+                self._place_weights[row] = settings.driven_weight if driven[row] else wholeness
         if picture and not self._place_weights.any():
             raise OatError(
                 "the goal frame shows none of the tracked objects, or only ignored ones; "
@@ -98,21 +93,21 @@ class Goal:
             self._pose_weights[row], self._place_weights[row] = 0, 1
         errors = self._errors(imagination.slots, imagination.centroids)
         self._distance_now = np.linalg.norm(errors)
-        self._waiting, self._bonus = errors.argmax(), TOUCH_BONUS * errors.max()
+        self._waiting, self._bonus = errors.argmax(), settings.touch_bonus * errors.max()
         # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
         real = state.objects.visible[imagination.rows] | (self._place_weights > 0)
-        self._passive, self._now = real & ~driven, imagination.centroids
+        self._passive, self._now = real & ~driven & ~state.objects.held[imagination.rows], imagination.centroids
 
     def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
-        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** LATENESS
+        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** self._settings.lateness
         moves = np.diff(centroids - self._now, axis=1, prepend=np.float32(0))[:, :, self._passive]
         distances = self.distance(slots, centroids)
         # Getting behind an object means hiding things for a while, so a setback that a plan makes good costs nothing.
         distances = np.clip(distances, distances[:, -1:], np.maximum(distances[:, -1:], self._distance_now))
         return (
             distances @ (weights / weights.sum())
-            + SHOVE_WEIGHT * np.sum(moves**2, (2, 3)).mean(1)
+            + self._settings.shove_weight / self._cell * np.sum(moves**2, (2, 3)).mean(1)
             - self._bonus * self.touches(centroids).any(1)
         )
 
@@ -125,7 +120,8 @@ class Goal:
 
     def touches(self, centroids: np.ndarray) -> np.ndarray:
         """bool [N,T]: the step at which each unroll [N,T,R,2] first shifts the object that is most out of place."""
-        shifted = np.linalg.norm(centroids[:, :, self._waiting] - self._now[self._waiting], axis=-1) > TOUCH_PIXELS
+        shifts = np.linalg.norm(centroids[:, :, self._waiting] - self._now[self._waiting], axis=-1)
+        shifted = shifts > self._settings.touch_cells * self._cell
         return shifted & (shifted.cumsum(1) == 1)
 
     def helpfulness(self, centroids: np.ndarray) -> np.ndarray:
@@ -139,7 +135,7 @@ class Goal:
         used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
         pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
         shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
-        hidden = HIDDEN_PIXELS * (slots[..., 0] < 0.5)
+        hidden = self._settings.hidden_cells * self._cell * (slots[..., 0] < self._visible_above)
         return self._place_weights * (np.linalg.norm(offsets, axis=-1) + self._pose_weights * shape + hidden)
 
 

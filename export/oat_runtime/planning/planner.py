@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
+import time
 from typing import Any, Callable, Iterable, Mapping
 
 import numpy as np
@@ -18,17 +19,18 @@ from oat_runtime.planning.space import ActionSpace, Contacts
 from oat_runtime.results import Future, Plan, State
 
 Cost = Callable[[Future, np.ndarray], Any]
-HORIZON, CANDIDATES, ITERATIONS = 20, 96, 3
 MOST_STEPS = 1_000_000
-# Model pixels for moving as much as the recordings do. It keeps plans smooth, and a finished arm still.
-EFFORT_WEIGHT = 0.05
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Request:
-    """The arguments of `WorldModel.plan`, which describes them. `picture` is the goal frame, already perceived."""
+    """The arguments of `WorldModel.plan`, which describes them.
+
+    `picture` is the goal frame, already perceived, and `knows_robot` says whether the robot's pose in it is true.
+    """
 
     picture: State | None
+    knows_robot: bool
     targets: Mapping[int, Any]
     cost: Cost | None
     ignore: Iterable[int]
@@ -54,18 +56,29 @@ class Request:
             raise OatError(f"the horizon may be at most 1000, and horizon times candidates at most {MOST_STEPS:,}")
 
 
+def deadline_after(time_budget: float | None) -> float | None:
+    if time_budget is not None and not 0 < time_budget < np.inf:
+        raise OatError(f"time_budget must be a positive number of seconds, not {time_budget}")
+    return None if time_budget is None else time.perf_counter() + time_budget
+
+
 def make_plan(imagination: Imagination, request: Request) -> Plan:
-    check, space = ActionChecker(imagination.description.spec).well_formed, request.space
+    description, space = imagination.description, request.space
+    check = ActionChecker(description.spec).well_formed
     start = imagination.state.action if request.last_action is None else check(request.last_action, "A")
     start = resting_action(imagination, space) if start is None else start
-    goal = Goal(imagination, driven_rows(imagination, space, start), request.picture, request.targets, request.ignore)
+    space.check_reach(start)
+    driven = driven_rows(imagination, space, start)
+    goal = Goal(imagination, driven, request.picture, request.targets, request.ignore, request.knows_robot)
     has_goal = request.picture is not None or bool(request.targets)
+    effort_weight = description.settings.goal.effort_cells * description.cell
 
     def score(actions: np.ndarray) -> tuple[np.ndarray, Contacts]:
-        slots, centroids = imagination.unroll(actions)
-        total = goal(slots[:, :, 1:], centroids) + EFFORT_WEIGHT * space.effort(actions, start) if has_goal else 0
+        unrolled = imagination.unroll(actions)
+        slots, centroids = unrolled["slots"][:, :, 1:], unrolled["centroids"]
+        total = goal(slots, centroids) + effort_weight * space.effort(actions, start) if has_goal else 0
         if request.cost is not None:
-            total = total + _own_cost(request.cost, imagination.future(slots, centroids), actions)
+            total = total + _own_cost(request.cost, imagination.future(unrolled), actions)
         which, step = np.nonzero(goal.touches(centroids) & has_goal)
         met, before = actions[which, step], np.insert(actions, 0, start, axis=1)[which, np.maximum(step - 1, 0)]
         contacts = Contacts(met, met - before, goal.helpfulness(centroids[which, step]))
@@ -81,15 +94,15 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
         space,
         start,
         np.stack([guess[np.minimum(steps, len(guess) - 1)] for guess in guesses]),
-        candidates=request.candidates,
-        iterations=request.iterations,
+        dataclasses.replace(description.settings.search, candidates=request.candidates, iterations=request.iterations),
         deadline=request.deadline,
         random=np.random.default_rng(request.seed),
     )
     if best == np.inf:
         raise OatError(f"none of the {tried} candidates has a finite cost; check the cost function and the bounds")
-    slots, centroids = (values[0] for values in imagination.unroll(actions[None]))
-    return Plan(actions, best, imagination.future(slots, centroids), goal.distance(slots[:, 1:], centroids), tried)
+    unrolled = imagination.unroll_one(actions)
+    distances = goal.distance(unrolled["slots"][:, 1:], unrolled["centroids"])
+    return Plan(actions, best, imagination.future(unrolled), distances, tried)
 
 
 def _own_cost(cost: Cost, future: Future, actions: np.ndarray) -> np.ndarray:
