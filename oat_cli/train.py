@@ -12,8 +12,8 @@ import tyro
 class Arguments:
     """Train a model. The same command, run again, resumes where it stopped."""
 
-    dataset: tyro.conf.Positional[Path]
-    """A folder that `oat convert` or `oat simulate` wrote."""
+    dataset: tyro.conf.Positional[list[Path]]
+    """One or more folders that `oat convert` or `oat simulate` wrote, of one robot."""
     out: Path
     """The run's folder."""
     preset: Literal["fast", "paper", "debug"] | None = None
@@ -61,14 +61,14 @@ class Arguments:
 def run(arguments: Arguments) -> None:
     import oat_data
 
-    dataset = oat_data.load(arguments.dataset)
+    datasets = [oat_data.load(path) for path in arguments.dataset]
 
     import keras
 
     import oat_tf
 
     options = {name: value for name, value in vars(arguments).items() if value is not None}
-    options["dataset"] = dataset
+    options["dataset"] = datasets
     keras.config.set_dtype_policy(options.pop("precision"))
     with _strategy().scope():
         oat_tf.train(**options)
@@ -79,7 +79,7 @@ def _strategy() -> Any:
     """All the workers that TF_CONFIG names, or else all of this machine's GPUs."""
     import tensorflow as tf
 
-    if "TF_CONFIG" in os.environ:
+    if os.environ.get("TF_CONFIG", "").strip():
         return tf.distribute.MultiWorkerMirroredStrategy()
     several = len(tf.config.list_logical_devices("GPU")) > 1
     return tf.distribute.MirroredStrategy() if several else tf.distribute.get_strategy()

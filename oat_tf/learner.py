@@ -7,7 +7,9 @@ import keras
 import tensorflow as tf
 
 from oat_runtime.errors import OatError
+from oat_tf.naming import layers_of
 from oat_tf.noise import Noise
+from oat_tf.rates import scaled_rate
 from oat_tf.tensors import Tensor
 
 MOST_FAILURES = 20
@@ -26,7 +28,7 @@ class Learner(keras.Model):
     """
 
     fallback: Sequence[tf.Variable] = ()
-    """A copy of the weights to return to, where this training might make them worse."""
+    """A copy of the whole model's weights to return to, where this training might make them worse."""
 
     def __init__(self, terms: tuple[str, ...], max_gradient_norm: float, seed: int, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
@@ -49,7 +51,7 @@ class Learner(keras.Model):
 
     @property
     def damping(self) -> float:
-        """The share of each of the optimizer's updates that is kept."""
+        """What the optimizer's learning rate is multiplied by."""
         return 1.0
 
     @property
@@ -63,7 +65,7 @@ class Learner(keras.Model):
             raise OatError("the model has its own loss terms and logs each of them; compile without a loss or metrics")
         optimizer = keras.optimizers.get(optimizer)
         # Keras asks only the model for its precision, and that is float32 whatever its layers run in.
-        narrow = any(layer.compute_dtype == "float16" for layer in self._flatten_layers())
+        narrow = any(layer.compute_dtype == "float16" for _, layer in layers_of(self))
         if narrow and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=_FIRST_LOSS_SCALE)
         super().compile(optimizer, **kwargs)
@@ -95,20 +97,8 @@ class Learner(keras.Model):
         gradients = [gradient * factor for gradient in gradients]
         if not optimizer.built:
             optimizer.build(variables)
-
-        def apply() -> None:
-            before = [tf.identity(variable) for variable in variables] if self.damping != 1 else []
-            optimizer.apply(gradients, variables)
-            for variable, old in zip(variables, before, strict=False):
-                variable.assign(old + self.damping * (variable - old))
-
-        if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-            apply()  # it skips the step itself, and must see the overflow to lower its scale
-        elif tf.distribute.has_strategy():
-            gradients = [tf.where(sound, gradient, 0.0) for gradient in gradients]  # a branch cannot hold an all-reduce
-            apply()
-        else:
-            tf.cond(sound, apply, lambda: None)
+        with scaled_rate(optimizer, self.damping):
+            self._apply(gradients, sound)
         return self._log(tf.where(sound, values, 0.0), tf.where(sound, count, 0.0))
 
     def test_step(self, batch: Any) -> dict[str, Tensor]:
@@ -124,6 +114,20 @@ class Learner(keras.Model):
                 f"{what} was NaN or infinite for {MOST_FAILURES} steps in a row, none of which reached the weights; "
                 "check the data for NaN, or lower the learning rate"
             )
+
+    def _apply(self, gradients: list[Tensor], sound: Tensor) -> None:
+        """Updates the weights, unless the step is not `sound`."""
+
+        def apply() -> None:
+            self.optimizer.apply(gradients, self.trainable_weights)
+
+        if isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer):
+            apply()  # it skips the step itself, and must see the overflow to lower its scale
+        elif tf.distribute.has_strategy():
+            gradients = [tf.where(sound, gradient, 0.0) for gradient in gradients]  # a branch cannot hold an all-reduce
+            apply()
+        else:
+            tf.cond(sound, apply, lambda: None)
 
     def _values(self, batch: Any, training: bool) -> tuple[Tensor, Tensor]:
         """The mean of each term, and the size of the batch."""

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 
 from oat_runtime.errors import OatError
 from oat_runtime.spec import Spec
 from oat_tf.model import OAT
+from oat_tf.naming import named_weights
 from oat_tf.tensors import seeded
 
 MODEL_FILE = "model.keras"
@@ -62,16 +62,12 @@ def adapt(trained: OAT, spec: Spec, seed: int = 0, **changes: Any) -> OAT:
             raise OatError(
                 f"{name} shapes the weights, so it must stay {getattr(trained.settings, name)} to start from them"
             )
-    core = trained.dynamics.transition.core
+    core, config = trained.dynamics.get_core(), trained.monet.get_config() | {"size": spec.size, "settings": settings}
     with seeded(seed):
-        monet = trained.monet.from_config(trained.monet.get_config() | {"size": spec.size, "settings": settings})
+        monet = trained.monet.from_config(config | ({"spec": spec} if "spec" in config else {}))
         model = OAT(spec, settings, seed=seed, monet=monet, core=core.from_config(core.get_config()))
-    old, new = trained.dynamics.transition.actions, model.dynamics.transition.actions
-    alike = old.mean.shape == new.mean.shape and bool(
-        np.all(np.abs(old.mean - new.mean) < old.scale) and np.all(np.abs(np.log(old.scale / new.scale)) < 1)
-    )
-    replaced = set() if alike else set(map(id, new.weights))
-    for mine, its in zip(model.weights, trained.weights, strict=True):
-        if mine.shape == its.shape and id(mine) not in replaced:
-            mine.assign(its)
+    given, unfit = named_weights(trained), set(map(id, model.dynamics.unfit_weights(trained.dynamics)))
+    for name, weight in named_weights(model).items():
+        if name in given and given[name].shape == weight.shape and id(weight) not in unfit:
+            weight.assign(given[name])
     return model

@@ -3,38 +3,40 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from oat_data import Episode
 from oat_runtime.errors import OatError
+from oat_runtime.observation import Observation
 from oat_runtime.spec import Spec
-from oat_tf import dynamics
-from oat_tf.batches import check_batch
+from oat_tf import sample
+from oat_tf.batches import Feed, fold_time
 from oat_tf.layers.cores import CORES, Core
-from oat_tf.layers.fast_monet import FastMONet
-from oat_tf.layers.monet import MONet, Percept, shuffled
-from oat_tf.layers.paper_monet import PaperMONet
+from oat_tf.layers.monet import MONet, monet_class
+from oat_tf.layers.percept import Percept, shuffled
 from oat_tf.learner import Learner
 from oat_tf.noise import Noise
 from oat_tf.pixel_loss import pixel_error
 from oat_tf.settings import Settings, preset
-from oat_tf.tensors import Tensor, flatten_pixels, pixel_pitch, seeded
+from oat_tf.tensors import Tensor, pixel_pitch, seeded
 from oat_tf.training.budget import Warmup
 from oat_tf.training.fitting import prepare_fit
-from oat_tf.training.stages import JointStage
+from oat_tf.training.stage import TrainingStage
 
-FORMAT = 1
-MONETS = {"fast": FastMONet, "paper": PaperMONet}
+FORMAT = 2
 _PRESET_WARMUP = Warmup(steps=1)  # only a marker: None already means no warm-up
 
 
 @keras.saving.register_keras_serializable("oat")
 class OAT(Learner):
     """An object-centric world model. A batch is `{"frames": uint8 [B,T,H,W,3], "actions": float32 [B,T-1,A]}`.
+
+    A batch may hold other streams too, and must hold those that `streams` names.
 
     Args:
         spec: the data set's.
@@ -45,7 +47,7 @@ class OAT(Learner):
 
     Attributes:
         finished: the names of the warm-up stages that are done.
-        sample: a few real frames and their actions, which export checks its graphs on.
+        sample_episode: a few real moments, with every stream, which export checks its graphs on.
     """
 
     def __init__(
@@ -58,20 +60,19 @@ class OAT(Learner):
         core: Core | None = None,
         **kwargs: Any,
     ) -> None:
-        settings = settings or Settings()
-        monet_terms = (MONETS[settings.monet] if monet is None else monet).terms
-        super().__init__((*monet_terms, *dynamics.TERMS), settings.max_gradient_norm, seed, **kwargs)
-        self.spec, self.settings, self.seed = spec, settings, seed
-        self.finished: tuple[str, ...] = ()
-        self.sample: tuple[np.ndarray, np.ndarray] | None = None
+        settings = settings or preset("fast")
         with seeded(seed):
-            self.monet = MONETS[settings.monet](spec.size, settings) if monet is None else monet
-            if not self.monet.built:
-                self.monet.build((None, *spec.size, 3))
+            monet = monet_class(settings.monet)(spec.size, settings, spec=spec) if monet is None else monet
+            if not monet.built:
+                monet.build((None, *spec.size, 3))
             core = CORES[settings.core](settings.width) if core is None else core
-            self.dynamics = dynamics.Dynamics(
-                settings, core, spec.actions, self.monet.feature_weights, self.monet.locate
-            )
+            dynamics = monet.make_dynamics(core, spec, settings)
+        super().__init__((*monet.terms, *dynamics.TERMS), settings.max_gradient_norm, seed, **kwargs)
+        self.spec, self.settings, self.seed = spec, settings, seed
+        self.monet, self.dynamics = monet, dynamics
+        self.feed = Feed(spec, (*monet.streams, *(["masks"] if settings.true_masks else [])), monet.detection_count)
+        self.finished: tuple[str, ...] = ()
+        self.sample_episode: Episode | None = None
 
     @classmethod
     def from_preset(
@@ -105,36 +106,64 @@ class OAT(Learner):
         with prepare_fit(self, warmup, x, args, kwargs) as arguments:
             return super().fit(**arguments)
 
+    def resume_settings(self, stored: Mapping[str, Any]) -> None:
+        """Takes up a run with these `stored` settings, which may be from before some of today's existed."""
+        for part in (self, self.monet, self.dynamics):
+            part.settings = part.settings.as_started(stored)
+
+    def warmup_stages(self) -> list[type[TrainingStage]]:
+        return self.monet.warmup_stages()
+
+    @property
+    def warmed_up(self) -> bool:
+        return self.warmup_stages()[-1].title in self.finished
+
     @property
     def damping(self) -> float:
-        """A learning rate that suits the warm-up would undo it, so afterwards each update is scaled down."""
-        return JointStage.pace if "dynamics" in self.finished else 1.0
+        """A learning rate that suits the warm-up would undo it, so afterwards the rate is multiplied by this."""
+        return self.settings.training.damping if self.warmed_up else 1.0
 
     @property
     def held(self) -> Sequence[keras.Variable]:
         return self.monet.trainable_weights if self.settings.true_masks and "perception" in self.finished else ()
 
-    def perceive(self, frames: Tensor, noise: Noise | None = None) -> Percept:
-        """Takes uint8 frames [B,H,W,3], with the masks as a fourth channel if the model is fed `true_masks`."""
+    @property
+    def sample(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The frames and actions of `sample_episode`."""
+        episode = self.sample_episode
+        return None if episode is None else (episode.frames, episode.actions)
+
+    @sample.setter
+    def sample(self, pair: tuple[np.ndarray, np.ndarray] | None) -> None:
+        self.sample_episode = None if pair is None else Episode(*pair)
+
+    def perceive(self, frames: Tensor, noise: Noise | None = None, joints: Tensor = None) -> Percept:
+        """Takes an `Observation` [B,...]; or uint8 frames [B,H,W,3], or those of each camera by name, and `joints`."""
+        observation = frames if isinstance(frames, Observation) else self._observation(frames, joints)
+        percept = self.monet.observe(self.feed.select(observation), noise)
+        return shuffled(percept, observation) if self.settings.shuffle_slots else percept
+
+    def _observation(self, frames: Tensor, joints: Tensor) -> Observation:
+        first = self.spec.camera_names[0]
+        cameras = {first: frames[first], **frames} if isinstance(frames, Mapping) else {first: frames}
         if not self.settings.true_masks:
-            percept = self.monet.perceive(ops.cast(frames, "float32") / 255, noise)
-        elif frames.shape[-1] == 4:
-            ids = ops.cast(flatten_pixels(frames)[..., 3], "int32")
-            log_masks = ops.log(ops.one_hot(ids, self.settings.slots, axis=1, dtype="float32") + 1e-8)
-            percept = self.monet.perceive(ops.cast(frames[..., :3], "float32") / 255, noise, log_masks)
-        else:
-            raise OatError("a model with true_masks cannot run on frames alone, so it serves experiments, not a robot")
-        return shuffled(percept, frames) if self.settings.shuffle_slots else percept
+            return Observation(cameras, joints)
+        if cameras[first].shape[-1] == 4:  # how programs for version 0.1 pass the masks
+            return Observation({first: frames[..., :3]}, joints, masks=frames[..., 3])
+        raise OatError("a model with true_masks cannot run on frames alone, so it serves experiments, not a robot")
+
+    def pixel_error(self, frames: Tensor, noise: Noise, predicted: Tensor) -> Tensor:
+        return pixel_error(self.monet, frames, noise, predicted)
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
-        frames, actions = check_batch(batch, self.spec, self.settings)
-        length = frames.shape[1]
-        percept = self.perceive(ops.reshape(frames, (-1, *frames.shape[2:])), noise)
+        observations, actions = self.feed.split(batch)
+        length = observations.frames.shape[1]
+        percept = self.perceive(fold_time(observations), noise)
         terms = {name: ops.mean(ops.reshape(term, (-1, length)), 1) for name, term in percept.terms.items()}
         detections = ops.reshape(percept.detections, (-1, length, *percept.detections.shape[1:]))
         if not self.settings.dynamics_reach_monet:
             detections = ops.stop_gradient(detections)
-        in_pixels = functools.partial(pixel_error, self.monet, frames, noise)
+        in_pixels = functools.partial(self.pixel_error, observations.frames, noise)
         return terms | self.dynamics.loss_terms(detections, actions, noise if training else None, None, in_pixels)
 
     def call(self, batch: Any) -> dict[str, Tensor]:
@@ -142,10 +171,10 @@ class OAT(Learner):
 
         Gives the "slots" [B,T,1+M,F], and their "pixels" [B,T,H,W,3] in 0..1 and "labels" [B,T,H,W].
         """
-        frames, actions = check_batch(batch, self.spec, self.settings)
-        length, size = frames.shape[1], self.spec.size
+        observations, actions = self.feed.split(batch)
+        length, size = observations.frames.shape[1], self.spec.size
         seen = min(self.settings.encode_steps, length)
-        detections = self.encode(ops.reshape(frames[:, :seen], (-1, *frames.shape[2:])))["detections"]
+        detections = self.perceive(fold_time(observations.map(lambda stream: stream[:, :seen]))).detections
         slots = self.dynamics.unroll(ops.reshape(detections, (-1, seen, *detections.shape[1:])), actions)
         drawn = self.decode(ops.reshape(slots, (-1, *slots.shape[2:])))
         return {
@@ -157,22 +186,25 @@ class OAT(Learner):
     # What follows is `oat_export.protocol.Exportable`, where the shapes are given.
 
     @property
+    def streams(self) -> tuple[str, ...]:
+        return tuple(self.monet.streams)
+
+    @property
     def sizes(self) -> dict[str, int]:
-        settings, state = self.settings, sum(self.dynamics.layout.widths)
         return {
-            "detections": settings.slots,
-            "memory": settings.memory,
-            "features": 1 + settings.latent,
-            "state": state,
+            "detections": self.monet.detection_count,
+            "memory": self.settings.memory,
+            "features": len(self.feature_weights),
+            "state": self.dynamics.layout.width,
         }
 
     @property
     def feature_weights(self) -> np.ndarray:
         return np.append(np.float32(0), self.monet.feature_weights.goal)
 
-    def encode(self, frames: Tensor) -> dict[str, Tensor]:
-        percept = self.perceive(frames)
-        masks = ops.reshape(percept.masks, (-1, self.settings.slots, *self.spec.size))
+    def encode(self, frames: Tensor, joints: Tensor = None) -> dict[str, Tensor]:
+        percept = self.perceive(frames, joints=joints)
+        masks = ops.reshape(percept.masks, (-1, self.monet.detection_count, *self.spec.size))
         return {"detections": percept.detections, "masks": masks}
 
     def align(self, state: Tensor, detections: Tensor) -> dict[str, Tensor]:
@@ -183,15 +215,17 @@ class OAT(Learner):
         predicted = self.dynamics.layout.unpack(state)
         new = self.dynamics.align(predicted, detections).new
         merged, fresh = self.dynamics.merge(predicted, detections, assignment, new)
-        return {"merged": merged.pack(), "fresh": fresh[:, 1:, 0]}
+        return {"merged": self.dynamics.layout.pack(merged), "fresh": fresh[:, 1:, 0]}
 
     def step(self, state: Tensor, action: Tensor) -> Tensor:
-        return self.dynamics.step(self.dynamics.layout.unpack(state), action).pack()
+        layout = self.dynamics.layout
+        return layout.pack(self.dynamics.step(layout.unpack(state), action))
 
     def describe(self, state: Tensor) -> dict[str, Tensor]:
-        slots, size = state[..., : 1 + self.settings.latent], self.spec.size
+        slots, size = state[..., : self.sizes["features"]], self.spec.size
         middle = (np.array(size[::-1], "float32") - 1) / 2
-        return {"slots": slots, "centroids": self.monet.locate(slots[:, 1:, 1:]) / pixel_pitch(size) + middle}
+        centroids = self.monet.locate(slots[:, 1:, 1:]) / pixel_pitch(size) + middle
+        return {"slots": slots, "centroids": centroids} | self.dynamics.describe(self.dynamics.layout.unpack(state))
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         log_masks, colours = self.monet.decode(slots)
@@ -200,7 +234,7 @@ class OAT(Learner):
         return {"pixels": ops.reshape(pixels, (-1, *size, 3)), "masks": ops.reshape(masks, (-1, rows, *size))}
 
     def get_config(self) -> dict[str, Any]:
-        parts = {"monet": self.monet, "core": self.dynamics.transition.core}
+        parts = {"monet": self.monet, "core": self.dynamics.get_core()}
         return {
             "format": FORMAT,
             "name": self.name,
@@ -221,10 +255,9 @@ class OAT(Learner):
 
     def save_own_variables(self, store: Any) -> None:
         store["finished"] = np.frombuffer(json.dumps(self.finished).encode(), np.uint8)
-        if self.sample is not None:
-            store["sample_frames"], store["sample_actions"] = self.sample
+        for name, array in sample.to_arrays(self.sample_episode, self.spec.camera_names).items():
+            store[name] = array
 
     def load_own_variables(self, store: Any) -> None:
         self.finished = tuple(json.loads(np.array(store["finished"]).tobytes()))
-        if "sample_frames" in store.keys():  # noqa: SIM118  (Keras's store has no __contains__)
-            self.sample = (np.array(store["sample_frames"]), np.array(store["sample_actions"]))
+        self.sample_episode = sample.from_arrays(store, self.spec.camera_names)

@@ -1,16 +1,22 @@
 """The numbers that define a model, and the three presets."""
 
 import dataclasses
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, get_args, get_origin
 
 from oat_runtime.errors import OatError
+from oat_tf import setting_groups as groups
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The defaults are the `fast` preset."""
+    """A stored model or run that lacks a field gets its default. So a default never changes; a preset may.
 
-    monet: Literal["fast", "paper"] = "fast"
+    A group, such as `alignment`, may be given as a dictionary of some of its fields.
+    """
+
+    monet: str = "fast"
+    """The title of a `MONet`, such as "fast" or "paper"."""
     slots: int = 8
     """K: detections in a frame, the background among them."""
     memory: int = 9
@@ -21,6 +27,10 @@ class Settings:
     """Width of the U-Net's first level. MONet's other widths follow from it."""
     sampled_pixels: int = 384
     """How many pixels of each frame the fast MONet's loss is estimated on."""
+    reference_side: int | None = None
+    """Areas are in the pixels of a frame with this longer side, and grow with a larger one. None keeps them fixed."""
+    min_area: float = 2.0
+    """A detection whose mask sums to fewer pixels than this is empty."""
 
     core: Literal["lstm", "transformer", "transformer+lstm"] = "transformer+lstm"
     width: int = 96
@@ -66,7 +76,20 @@ class Settings:
     """The warm-up that `fit` runs unless it is given another. 0 trains end to end from the start."""
     max_gradient_norm: float = 100.0
 
+    background: groups.BackgroundSettings = groups.BackgroundSettings()
+    attention: groups.AttentionSettings = groups.AttentionSettings()
+    attachments: groups.AttachmentSettings = groups.AttachmentSettings()
+    sprites: groups.SpriteSettings = groups.SpriteSettings()
+    features: groups.FeatureSettings = groups.FeatureSettings()
+    alignment: groups.AlignmentSettings = groups.AlignmentSettings()
+    transition: groups.TransitionSettings = groups.TransitionSettings()
+    training: groups.TrainingSettings = groups.TrainingSettings()
+
     def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _changed(field.default, getattr(self, field.name)))
+        if self.reference_side is not None and self.reference_side < 1:
+            raise OatError(f"reference_side is {self.reference_side}, but must be a number of pixels or None")
         if self.slots < 2:
             raise OatError(f"slots is {self.slots}, but a model needs 2 or more: the background and an object")
         if self.memory < self.slots - 1:
@@ -82,24 +105,41 @@ class Settings:
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with some fields changed. The memory grows with `slots` unless it is given too."""
-        unknown = sorted(set(changes) - set(vars(self)))
-        if unknown:
-            raise OatError(f"there is no setting {unknown[0]!r}; choose from {', '.join(vars(self))}")
         if "slots" in changes:
             changes.setdefault("memory", changes["slots"] + self.memory - self.slots)
-        return dataclasses.replace(self, **changes)
+        return _changed(self, changes)
+
+    def as_started(self, stored: Mapping[str, Any]) -> "Settings":
+        """For resuming a run whose settings were `stored`: the fields that came later take their defaults."""
+        return _changed(Settings(), _shared(dataclasses.asdict(self), stored))
+
+
+def _changed(old: Any, new: Any) -> Any:
+    """`new`, as JSON may hold it, in the place of `old`. A dictionary changes only the fields that it names."""
+    if not dataclasses.is_dataclass(old) or isinstance(old, type) or isinstance(new, type(old)):
+        return tuple(new) if isinstance(new, list) else new
+    if not isinstance(new, Mapping):
+        raise OatError(f"{type(old).__name__} are given as a dictionary, not as {new!r}")
+    if unknown := sorted(set(new) - set(vars(old))):
+        raise OatError(f"there is no setting {unknown[0]!r}; choose from {', '.join(vars(old))}")
+    return dataclasses.replace(old, **{name: _changed(getattr(old, name), value) for name, value in new.items()})
+
+
+def _shared(present: dict[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of `present` for which `stored` has fields too."""
+    common = {name: value for name, value in present.items() if name in stored}
+    return {name: _shared(value, stored[name]) if isinstance(value, dict) else value for name, value in common.items()}
 
 
 _CHOICES = {
-    field.name: field.type.__args__  # type: ignore[union-attr]
-    for field in dataclasses.fields(Settings)
-    if hasattr(field.type, "__args__")
+    field.name: get_args(field.type) for field in dataclasses.fields(Settings) if get_origin(field.type) is Literal
 }
 
 PRESETS = {
-    "fast": Settings(),
+    "fast": Settings(reference_side=64),
     "paper": Settings(
         monet="paper",
+        reference_side=64,
         slots=10,
         memory=12,
         latent=32,
@@ -111,7 +151,9 @@ PRESETS = {
         warmup_steps=0,
         max_gradient_norm=1e4,
     ),
-    "debug": Settings(slots=3, memory=3, latent=15, channels=4, sampled_pixels=64, width=16, warmup_steps=12),
+    "debug": Settings(
+        slots=3, memory=3, latent=15, channels=4, sampled_pixels=64, width=16, warmup_steps=12, reference_side=64
+    ),
 }
 
 

@@ -1,6 +1,7 @@
 """What the model carries from one step to the next."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any, NamedTuple
 
 import numpy as np
 from keras import ops
@@ -8,7 +9,7 @@ from keras import ops
 from oat_tf.tensors import Tensor
 
 
-class State(NamedTuple):
+class SlotState(NamedTuple):
     """Every field is [B,R,·], with the background in row 0. All of a free slot's row is zero."""
 
     visibility: Tensor
@@ -33,27 +34,34 @@ class State(NamedTuple):
         """[B,R,F]"""
         return ops.concatenate([self.visibility, self.latent], -1)
 
-    def pack(self) -> Tensor:
-        return ops.concatenate(list(self), -1)
 
-    def where(self, condition: Tensor, other: "State") -> "State":
-        """This state where `condition` holds, and `other` elsewhere."""
-        return State(*(ops.where(condition, mine, its) for mine, its in zip(self, other, strict=True)))
+State = SlotState
 
 
-class Layout(NamedTuple):
-    """The widths of a state's fields."""
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """How a state lies in the one tensor [B,R,S] that a runtime carries.
 
-    latent: int
-    recurrent: int
-    action: int
+    `widths` is a state whose fields hold their own widths. Any named tuple will do that begins with `visibility` and
+    `latent`, and has `slots`.
+    """
+
+    widths: Any
 
     @property
-    def widths(self) -> tuple[int, ...]:
-        return (1, self.latent, self.latent, self.latent, self.recurrent, self.action, 1, 1, 1)
+    def width(self) -> int:
+        return sum(self.widths)
 
-    def unpack(self, packed: Tensor) -> State:
-        return State(*ops.split(packed, np.cumsum(self.widths)[:-1].tolist(), -1))
+    def pack(self, state: Any) -> Tensor:
+        return ops.concatenate(list(state), -1)
 
-    def empty(self, batch: Tensor, rows: int) -> State:
-        return State(*(ops.zeros((batch, rows, width), "float32") for width in self.widths))
+    def unpack(self, packed: Tensor) -> Any:
+        return self.widths._make(ops.split(packed, np.cumsum(self.widths)[:-1].tolist(), -1))
+
+    def empty(self, batch: Tensor, rows: int) -> Any:
+        return self.widths._make(ops.zeros((batch, rows, width), "float32") for width in self.widths)
+
+
+def where(condition: Tensor, state: Any, other: Any) -> Any:
+    """`state` where `condition` holds, and `other` elsewhere."""
+    return state._make(ops.where(condition, mine, its) for mine, its in zip(state, other, strict=True))

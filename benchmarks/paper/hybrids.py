@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from oat_tf.layers.fast_monet import FastMONet
-from oat_tf.layers.monet import FeatureWeights, Percept
 from oat_tf.layers.paper_monet import PaperMONet
+from oat_tf.layers.percept import FeatureWeights, Percept
 from oat_tf.layers.recurrent_attention import RecurrentAttention
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings

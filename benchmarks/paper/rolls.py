@@ -12,6 +12,7 @@ import oat_tf
 from benchmarks.paper.op3 import OP3, Entities
 from oat_data import Episode
 from oat_runtime import WorldModel
+from oat_runtime.observation import Observation
 from oat_tf.evaluation.rollout import Roll, Rollout, roll_out
 from oat_tf.noise import Noise
 
@@ -32,7 +33,7 @@ class _Fed:
     lanes = 1
 
     def __init__(self, model: oat_tf.OAT) -> None:
-        self._model, self._mask = model, tf.Variable(tf.zeros((1, *model.spec.size, 1), tf.uint8))
+        self._model, self._mask = model, tf.Variable(tf.zeros((1, *model.spec.size), tf.uint8))
         self._masks: Iterator[np.ndarray] = iter(())
         self._live = oat_export.live(self)
 
@@ -40,11 +41,11 @@ class _Fed:
         return getattr(self._model, name)
 
     def encode(self, frames: tf.Tensor) -> dict[str, tf.Tensor]:
-        return self._model.encode(tf.concat([frames, self._mask], -1))
+        return self._model.encode(Observation({"camera": frames}, masks=self._mask))
 
     def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         if graph == "encode":
-            self._mask.assign(next(self._masks)[None, ..., None])
+            self._mask.assign(next(self._masks)[None])
         return self._live.backend.run(graph, **inputs)
 
     def roll(self, window: Episode, seen: int, _: Any) -> Rollout:

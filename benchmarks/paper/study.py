@@ -21,9 +21,9 @@ from benchmarks.paper.training import train_oat, train_op3
 from benchmarks.quality import hidden
 from oat_data import worlds
 from oat_runtime.errors import OatError
+from oat_runtime.publishing import new_file
 from oat_tf.evaluation import filmstrip
 from oat_tf.evaluation.scoring import Evaluation, score
-from oat_tf.training.checkpoints import replacing
 
 SEEN = 4
 _COLUMNS = 8
@@ -62,8 +62,8 @@ class Study:
             result["hidden"] = self._hidden(model)
         (self.out / "results").mkdir(parents=True, exist_ok=True)
         _picture(evaluation).save(self.out / "results" / f"{name}.png")
-        with replacing(self.out / "results" / f"{name}.json") as partial:
-            partial.write_text(json.dumps(result) + "\n")
+        with new_file(self.out / "results" / f"{name}.json") as path:
+            path.write_text(json.dumps(result) + "\n")
         return result
 
     def _tuned(self, condition: Condition) -> Condition:
@@ -89,9 +89,8 @@ class Study:
         spent = {"seconds": round(time.monotonic() - began, 1), "steps": steps}
         tf.config.run_functions_eagerly(False)
         if condition.kind == "oat":
-            (self.out / "models").mkdir(exist_ok=True)
-            with replacing(self.out / "models" / f"{condition.name}.keras") as partial:
-                model.save(partial)
+            with new_file(self.out / "models" / f"{condition.name}.keras") as path:
+                model.save(path)
         return model, spent
 
     def _model(self, name: str) -> oat_tf.OAT:

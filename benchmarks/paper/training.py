@@ -9,7 +9,7 @@ from benchmarks.paper.op3 import OP3, Options
 from benchmarks.paper.timed import fit_for
 from oat_data import Dataset
 from oat_tf.settings import preset
-from oat_tf.training.stages import Stage
+from oat_tf.training.stage import TrainingStage
 
 _HYBRIDS = {"seeded-attention": WithRecurrentAttention, "geometry": WithOpaqueLatents}
 
@@ -35,7 +35,9 @@ def train_oat(
     model = oat_tf.OAT(data.spec, settings, seed=seed, monet=monet)
     if kind in ("paper", "stages"):
         assert seconds is not None
-        model.compile(keras.optimizers.RMSprop(1e-3) if kind == "paper" else keras.optimizers.Adam(Stage.pace * 1e-3))
+        model.compile(
+            keras.optimizers.RMSprop(1e-3) if kind == "paper" else keras.optimizers.Adam(TrainingStage.pace * 1e-3)
+        )
         length, batch = (2, 8) if kind == "paper" else (10, 2)
         windows = data.windows("train", length, batch, seed=seed, drop_remainder=True)
         return model, fit_for(model, seconds, [windows], warmup=None)

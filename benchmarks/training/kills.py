@@ -41,7 +41,7 @@ def kills(dataset: Path, /, count: int = 20, steps: int = 40, seed: int = 0) -> 
             child.join()
             exits.append(child.exitcode)
             reached.append(_latest(cut))
-            in_a_write += any(cut.rglob(".partial-*"))
+            in_a_write += any(cut.rglob(".oat-partial-*"))
         for out in (cut, whole):
             start(out).join()
         pairs = zip(oat_tf.load(cut).get_weights(), oat_tf.load(whole).get_weights(), strict=True)

@@ -14,9 +14,11 @@ import oat_data
 import oat_tf
 from benchmarks.quality.pusht import BLOCK, PUSHER, WithColourMasks
 from oat_tf.training.budget import Progress
+from oat_tf.training.journal import Journal
 from oat_tf.training.loop import Observer, Trainer
-from oat_tf.training.sources import Episodes
-from oat_tf.training.stages import PerceptionStage, Stage, warmup_stages
+from oat_tf.training.sources import SplitClips
+from oat_tf.training.stage import TrainingStage
+from oat_tf.training.stages import PerceptionStage
 
 _TARGET, _FRAMES, _EVERY = 0.7, 64, 50
 
@@ -33,7 +35,7 @@ class Watcher(Observer):
         self.result: dict[str, Any] = {}
         self.decode = tf.function(lambda x: model.decode(model.encode(x)["detections"])["masks"], autograph=False)
 
-    def stepped(self, stage: Stage, progress: Progress, fraction: float) -> None:
+    def stepped(self, stage: TrainingStage, progress: Progress, fraction: float) -> None:
         now = time.process_time()
         last = now - self.started > self.most or fraction >= 1
         if stage.title != "perception" or (progress.step % _EVERY and not last):
@@ -68,12 +70,12 @@ def learning(dataset: Path, /, seeds: int = 3, longer: float = 30) -> dict[str, 
         model = oat_tf.OAT.from_preset(preset, data.spec, seed=seed)
         watcher = Watcher(model, frames[chosen], masks[chosen], started, most)
         if preset == "fast":
-            stages, steps, optimizer = warmup_stages(model), model.settings.warmup_steps, keras.optimizers.Adam()
+            stages, steps, optimizer = model.warmup_stages(), model.settings.warmup_steps, keras.optimizers.Adam()
         else:
             stages, steps, optimizer = [PerceptionStage], 10**6, keras.optimizers.RMSprop(1e-4 / PerceptionStage.pace)
-        source, budget = Episodes(data, "train", seed), oat_tf.Warmup(steps=steps)
+        source, budget = SplitClips(data, "train", seed), oat_tf.Warmup(steps=steps)
         with contextlib.suppress(Stop):
-            Trainer(model, source, budget, optimizer, observer=watcher, verbose=False).run(stages)
+            Trainer(Journal(model), source, budget, optimizer, observer=watcher, verbose=False).run(stages)
         return watcher.result
 
     fast = [run("fast", seed, math.inf) for seed in range(seeds)]

@@ -8,8 +8,10 @@ import tensorflow as tf
 
 import oat_tf
 from benchmarks.training.flops import count_flops, peak_flops, seconds
+from oat_runtime.observation import Observation
 from oat_runtime.spec import ActionStatistics, Geometry, Spec
-from oat_tf.training.stages import DynamicsStage, PerceptionStage, Stage
+from oat_tf.training.stage import TrainingStage
+from oat_tf.training.stages import DynamicsStage, PerceptionStage
 
 _ACTIONS = ActionStatistics((0.0, 0.0), (1.0, 1.0), (-2.0, -2.0), (2.0, 2.0), (1.0, 1.0), (4.0, 4.0), ((), ()))
 
@@ -52,7 +54,7 @@ def _model(preset: str, size: tuple[int, int], **changes: Any) -> oat_tf.OAT:
 def _perception(preset: str, size: tuple[int, int], batch: int, repeats: int) -> Cost:
     frames = np.random.default_rng(0).integers(0, 256, (batch, *size, 3), "uint8")
     stage = PerceptionStage(_model(preset, size))
-    return _cost(stage, "rmsprop" if preset == "paper" else "adam", frames, repeats, xla=False)
+    return _cost(stage, "rmsprop" if preset == "paper" else "adam", Observation({"camera": frames}), repeats, xla=False)
 
 
 def _dynamics(memory: int, horizon: int, xla: bool) -> Cost:
@@ -61,10 +63,10 @@ def _dynamics(memory: int, horizon: int, xla: bool) -> Cost:
     detections = (random.normal(0, 0.5, (shape[0], 1, *shape[2:])) + random.normal(0, 0.02, shape)).astype("float32")
     detections[..., 0] = 1
     actions = random.normal(size=(shape[0], horizon, 2)).astype("float32")
-    return _cost(DynamicsStage(model), "adam", (detections, actions), 6, xla)
+    return _cost(DynamicsStage(model), "adam", ({"detections": detections}, actions), 6, xla)
 
 
-def _cost(stage: Stage, optimizer: str, batch: Any, repeats: int, xla: bool) -> Cost:
+def _cost(stage: TrainingStage, optimizer: str, batch: Any, repeats: int, xla: bool) -> Cost:
     stage.compile(optimizer)
     stage.optimizer.build(stage.trainable_weights)
     batch = tf.nest.map_structure(tf.constant, batch)

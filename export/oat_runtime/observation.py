@@ -38,6 +38,17 @@ class Observation:
         others = (None if stream is None else function(stream) for stream in (self.joints, self.times, self.masks))
         return Observation({name: function(frames) for name, frames in self.cameras.items()}, *others)
 
+    # With these two, `tf.nest` and `tf.function` see the arrays inside, and the cameras keep their order.
+
+    def __tf_flatten__(self) -> tuple[Any, tuple[Any, ...]]:
+        others = [name for name in ("joints", "times", "masks") if getattr(self, name) is not None]
+        return (tuple(self.cameras), tuple(others)), (*self.cameras.values(), *(getattr(self, name) for name in others))
+
+    @classmethod
+    def __tf_unflatten__(cls, names: Any, arrays: tuple[Any, ...]) -> Observation:
+        cameras, others = names
+        return cls(dict(zip(cameras, arrays)), **dict(zip(others, arrays[len(cameras) :])))
+
 
 def prepare(sensed: Observation, cameras: Mapping[str, Geometry], joint_count: int, bgr: bool = False) -> Observation:
     """Checks one moment, and crops and resizes its frames. Streams that are not asked for are left out.

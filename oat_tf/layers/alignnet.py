@@ -7,13 +7,9 @@ import numpy as np
 from keras import ops
 
 from oat_tf.layers.dense import Dense
-from oat_tf.state import State
+from oat_tf.setting_groups import AlignmentSettings
+from oat_tf.state import SlotState
 from oat_tf.tensors import Tensor, full_precision, log_softmax, softmax
-
-NEW_OBJECT_COST = 6.0
-"""A detection that is further than this from every object in memory is a new one."""
-_EVICTION_COST = 3.0
-_RUSTINESS = 0.5
 
 
 class Alignment(NamedTuple):
@@ -29,33 +25,32 @@ class Alignment(NamedTuple):
     """[B,M,D]: 1 where the detection would start a new object in the slot, not continue the one there."""
 
 
-@keras.saving.register_keras_serializable("oat")
 class MemoryAlignNet(keras.layers.Layer):
     """Scores each pair of slot and detection by a distance whose weights the slot predicts from its own state.
 
     `weights` [F-1] are the starting weights, so an untrained AlignNet already tracks by nearness.
     """
 
-    def __init__(self, weights: list[float], width: int, **kwargs: Any) -> None:
+    def __init__(
+        self, weights: list[float], width: int, settings: AlignmentSettings | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.prior, self.width = np.array(weights, "float32"), width
+        self.prior, self.settings = np.array(weights, "float32"), settings or AlignmentSettings()
         self.hidden = Dense(width, "relu")
         self.emphasis = Dense(len(weights), kernel_initializer="zeros")
         self.emphasis(self.hidden(ops.zeros((1, 2 * len(weights) + 1))))
         self.built = True
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "weights": self.prior.tolist(), "width": self.width}
-
-    def compare(self, state: State, detections: Tensor) -> Alignment:
+    def compare(self, state: SlotState, detections: Tensor) -> Alignment:
         """Takes the predicted state and detections [B,K,F]."""
         present, latents = detections[:, 1:, 0], detections[:, 1:, 1:]
         memory, used, age = state.memory[:, 1:], state.used[:, 1:], state.age[:, 1:]
         own = ops.concatenate([state.slots[:, 1:], memory], -1)
         emphasis = ops.tanh(full_precision(self.emphasis(self.hidden(own))))
-        weights = self.prior * ops.exp(emphasis / 2)
+        weights = self.prior * ops.exp(self.settings.emphasis_range * emphasis)
         distance = ops.sum(weights[:, :, None] * ops.abs(memory[:, :, None] - latents[:, None]), -1)
-        known = distance + _RUSTINESS * age / (age + 4) + 1e3 * (1 - used)
+        absence = self.settings.absence_cost * age / (age + self.settings.absence_steps)
+        known = distance + absence + 1e3 * (1 - used)
         unknown = self._cost_as_new(used, age, latents, present)
         scores = log_softmax(-ops.minimum(known, unknown), 1)
         return Alignment(ops.exp(scores) * present[:, None], scores, present, ops.cast(unknown < known, "float32"))
@@ -70,17 +65,18 @@ class MemoryAlignNet(keras.layers.Layer):
         order = ops.sum(ops.cast(ops.swapaxes(staleness, 1, 2) > staleness, "float32"), 2, keepdims=True)
         key = ops.matmul(latents, np.linspace(1, 2, len(self.prior), dtype="float32")[:, None])
         rank = ops.sum(present[:, :, None] * ops.cast(key > ops.swapaxes(key, 1, 2), "float32"), 1, keepdims=True)
-        return NEW_OBJECT_COST + _EVICTION_COST * used + order / slots * (1 - rank / (2 * detections))
+        tie_breaker = order / slots * (1 - rank / (2 * detections))
+        return self.settings.new_object_cost + self.settings.eviction_cost * used + tie_breaker
 
 
-def in_order(state: State, detections: Tensor) -> Alignment:
+def in_order(state: SlotState, detections: Tensor) -> Alignment:
     """No alignment: detection k goes to slot k, whatever either holds."""
     present, used = detections[:, 1:, 0], state.used[:, 1:]
     adjacency = np.eye(used.shape[1], present.shape[1], dtype="float32") * present[:, None]
     return Alignment(adjacency, 30 * (adjacency - 1), present, (1 - used) * ops.ones_like(adjacency))
 
 
-def by_nearness(state: State, detections: Tensor, weights: np.ndarray) -> Alignment:
+def by_nearness(state: SlotState, detections: Tensor, weights: np.ndarray) -> Alignment:
     """Nothing learned: the scores are the squared distances from the predictions, with `weights` [F-1]."""
     present, used = detections[:, 1:, 0], state.used[:, 1:]
     distance = ops.sum(weights * ops.square(state.latent[:, 1:, None] - detections[:, None, 1:, 1:]), -1)
@@ -88,7 +84,7 @@ def by_nearness(state: State, detections: Tensor, weights: np.ndarray) -> Alignm
     return Alignment(softmax(scores, 1) * present[:, None], scores, present, (1 - used) * ops.ones_like(scores))
 
 
-def merge(state: State, detections: Tensor, assignment: Tensor, new: Tensor) -> tuple[State, Tensor]:
+def merge(state: SlotState, detections: Tensor, assignment: Tensor, new: Tensor) -> tuple[SlotState, Tensor]:
     """Writes detections [B,K,F] into the slots that `assignment` [B,M,D] gives them. Also says which are new, [B,R,1].
 
     A slot with no detection keeps its own prediction and is not visible.
@@ -97,7 +93,7 @@ def merge(state: State, detections: Tensor, assignment: Tensor, new: Tensor) -> 
     seen, latent = aligned[..., :1], aligned[..., 1:]
     fresh = ops.concatenate([1 - state.used[:, :1], ops.sum(assignment * new, 2, keepdims=True)], 1)
     kept = 1 - fresh
-    merged = State(
+    merged = SlotState(
         visibility=seen,
         latent=latent + (1 - seen) * state.latent,
         memory=fresh * latent + kept * state.memory,

@@ -8,10 +8,8 @@ import numpy as np
 from keras import ops
 
 from oat_tf.layers.dense import Dense
+from oat_tf.setting_groups import BackgroundSettings
 from oat_tf.tensors import Size, Tensor, full_precision, pad_to_multiple
-
-_ENCODED_CELLS, _DECODED_CELLS = 16, 16  # along the longer side
-_LARGEST_SHIFT = 0.1  # of the longer side
 
 
 def _slide(pixels: int, shift: Tensor) -> Tensor:
@@ -35,11 +33,13 @@ class Background(keras.layers.Layer):
     moving one the plate is a blur and the code does the work. Nothing tells the layer which of the two it has.
     """
 
-    def __init__(self, size: Size, latent: int, width: int, **kwargs: Any) -> None:
+    def __init__(
+        self, size: Size, latent: int, width: int, settings: BackgroundSettings | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.size = size
-        self.pool = min(math.ceil(max(size) / _ENCODED_CELLS), *size)
-        self.cells = [math.ceil(count * min(1, _DECODED_CELLS / max(size))) for count in size]
+        self.size, self.settings = size, settings or BackgroundSettings()
+        self.pool = min(math.ceil(max(size) / self.settings.encoded_cells), *size)
+        self.cells = [math.ceil(count * min(1, self.settings.decoded_cells / max(size))) for count in size]
         self.plate = self.add_weight(shape=(*size, 3), initializer=keras.initializers.Constant(0.5), name="plate")
         self.summary = Dense(width, "relu")
         self.posterior = Dense(2 * latent)
@@ -64,7 +64,7 @@ class Background(keras.layers.Layer):
         coarse = ops.average_pool(change, self.pool, self.pool)
         summary = self.summary(ops.reshape(coarse, (-1, math.prod(coarse.shape[1:]))))
         mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)
-        return mean, ops.tanh(log_sd) * 2 - 2
+        return mean, (ops.tanh(log_sd) - 1) * (self.settings.log_sd_range / 2)
 
     def decode(self, code: Tensor) -> Tensor:
         """A code [B,F-1] to a picture [B,H,W,3]."""
@@ -73,8 +73,8 @@ class Background(keras.layers.Layer):
         change = ops.reshape(self._change(hidden), (-1, rows, columns * 3))
         across = np.kron(_stretch(columns, width).T, np.eye(3, dtype="float32"))
         change = ops.matmul(_stretch(rows, height), ops.matmul(change, across))
-        gain = 1 + 0.3 * full_precision(self.gain(hidden))
-        shift = _LARGEST_SHIFT * max(self.size) * ops.tanh(full_precision(self.shift(hidden)) / 2)
+        gain = 1 + self.settings.gain_scale * full_precision(self.gain(hidden))
+        shift = self.settings.largest_shift * max(self.size) * ops.tanh(full_precision(self.shift(hidden)) / 2)
         plate = ops.matmul(_slide(height, shift[:, 0]), ops.reshape(self.plate, (height, width * 3)))
         plate *= ops.tile(gain, (1, width))[:, None]
         plate = ops.reshape(ops.swapaxes(ops.reshape(plate, (-1, height, width, 3)), 1, 2), (-1, width, height * 3))
@@ -92,4 +92,4 @@ class Background(keras.layers.Layer):
         return math.prod(self.size) / math.prod(self.cells) * sum(ops.sum(ops.square(x), (1, 2, 3)) for x in steps)
 
     def _change(self, hidden: Tensor) -> Tensor:
-        return ops.reshape(0.1 * full_precision(self.change(hidden)), (-1, *self.cells, 3))
+        return ops.reshape(self.settings.change_scale * full_precision(self.change(hidden)), (-1, *self.cells, 3))

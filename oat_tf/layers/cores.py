@@ -9,8 +9,6 @@ from keras import ops
 from oat_tf.layers.dense import Dense
 from oat_tf.tensors import Tensor, full_precision, softmax
 
-_HEADS = 4
-
 
 class Core(keras.layers.Layer):
     """Subclass this to plug in a core of your own. It must treat all rows alike, and take any number of them."""
@@ -37,14 +35,17 @@ class Core(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("oat")
 class SlotLSTM(Core):
-    """One LSTM, run on every slot by itself, and added to the slot's token."""
+    """One LSTM, run on every slot by itself, and added to the slot's token. `cell_limit` bounds an endless unroll."""
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, cell_limit: float = 4.0, **kwargs: Any) -> None:
         super().__init__(width, **kwargs)
-        self.units = width // 2
+        self.units, self.cell_limit = width // 2, cell_limit
         forget = np.repeat([0.0, 1.0, 0.0, 0.0], self.units).tolist()
         self.gates = Dense(4 * self.units, bias_initializer=keras.initializers.Constant(forget))
         self.out = Dense(width)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "cell_limit": self.cell_limit}
 
     @property
     def state_width(self) -> int:
@@ -52,9 +53,11 @@ class SlotLSTM(Core):
 
     def call(self, tokens: Tensor, centroids: Tensor, used: Tensor, recurrent: Tensor) -> tuple[Tensor, Tensor]:
         hidden, cell = ops.split(recurrent, 2, -1)
-        admit, keep, news, show = ops.split(full_precision(self.gates(ops.concatenate([tokens, hidden], -1))), 4, -1)
-        cell = ops.clip(ops.sigmoid(keep) * cell + ops.sigmoid(admit) * ops.tanh(news), -4, 4)
-        hidden = ops.sigmoid(show) * ops.tanh(cell)
+        gates = full_precision(self.gates(ops.concatenate([tokens, hidden], -1)))
+        input_gate, forget_gate, candidate, output_gate = ops.split(gates, 4, -1)
+        cell = ops.sigmoid(forget_gate) * cell + ops.sigmoid(input_gate) * ops.tanh(candidate)
+        cell = ops.clip(cell, -self.cell_limit, self.cell_limit)
+        hidden = ops.sigmoid(output_gate) * ops.tanh(cell)
         return tokens + full_precision(self.out(hidden)), ops.concatenate([hidden, cell], -1)
 
 
@@ -64,23 +67,28 @@ class SlotTransformer(Core):
 
     Contact depends on where one object is in the other's frame. So each pair's offset, multiplied by features of the
     attending slot, goes through a small network that adds to both the attention's logits and its values.
+    Two slots are near within about `reach`, in image coordinates.
     """
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, head_count: int = 4, reach: float = 0.25, **kwargs: Any) -> None:
         super().__init__(width, **kwargs)
-        pair = max(width // (2 * _HEADS), 1) * _HEADS
-        self.heads = np.repeat(np.eye(_HEADS, dtype="float32"), pair // _HEADS, 1)
+        self.head_count, self.reach = head_count, reach
+        pair = max(width // (2 * head_count), 1) * head_count
+        self.heads = np.repeat(np.eye(head_count, dtype="float32"), pair // head_count, 1)
         self.roles = Dense(6 * pair)
         self.offset = Dense(pair, use_bias=False)
         self.relation = Dense(pair, "relu")
-        self.logits = Dense(_HEADS, use_bias=False)
+        self.logits = Dense(head_count, use_bias=False)
         self.gathered = Dense(width)
         self.expand = Dense(width, "relu")
         self.contract = Dense(width, kernel_initializer=keras.initializers.VarianceScaling(0.2))
 
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "head_count": self.head_count, "reach": self.reach}
+
     def call(self, tokens: Tensor, centroids: Tensor, used: Tensor, recurrent: Tensor) -> tuple[Tensor, Tensor]:
         query, own, frame, key, other, value = ops.split(full_precision(self.roles(tokens)), 6, -1)
-        offset = 4 * (_as_other(centroids) - _as_own(centroids))
+        offset = (_as_other(centroids) - _as_own(centroids)) * (1 / self.reach)
         near = 1 / (1 + ops.sum(offset * offset, -1, keepdims=True))
         where = full_precision(self.offset(ops.concatenate([offset, 4 * near * offset, 4 * near], -1)))
         pair = full_precision(self.relation(ops.relu(_as_own(own) + _as_other(other) + where * _as_own(1 + frame))))
@@ -94,9 +102,14 @@ class SlotTransformer(Core):
 class TransformerSlotLSTM(Core):
     """The transformer followed by the SlotLSTM: the paper's best core."""
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(
+        self, width: int, head_count: int = 4, reach: float = 0.25, cell_limit: float = 4.0, **kwargs: Any
+    ) -> None:
         super().__init__(width, **kwargs)
-        self.transformer, self.lstm = SlotTransformer(width), SlotLSTM(width)
+        self.transformer, self.lstm = SlotTransformer(width, head_count, reach), SlotLSTM(width, cell_limit)
+
+    def get_config(self) -> dict[str, Any]:
+        return self.transformer.get_config() | self.lstm.get_config() | super().get_config()
 
     @property
     def state_width(self) -> int:

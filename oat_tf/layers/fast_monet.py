@@ -10,22 +10,23 @@ from oat_runtime.errors import OatError
 from oat_tf import losses
 from oat_tf.layers import geometry
 from oat_tf.layers.background import Background
+from oat_tf.layers.background_stage import BackgroundStage
 from oat_tf.layers.dense import Dense
-from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, drawn
-from oat_tf.layers.seeded_attention import Attended, SeededAttention, given
+from oat_tf.layers.monet import MONet
+from oat_tf.layers.percept import FeatureWeights, Percept, as_detections, drawn
+from oat_tf.layers.seeded_attention import Attended, SeededAttention, from_masks
 from oat_tf.layers.sprites import SpriteDecoder
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
 from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, softmax, take_pixels
-
-_OUTLIER = 0.1  # the colour distance beyond which a pixel hardly pulls on the background
-_PATCH_COST = 60.0  # without it, the background learns to paint an object at the place where it usually stands
+from oat_tf.training.stage import TrainingStage
 
 
 @keras.saving.register_keras_serializable("oat")
 class FastMONet(MONet):
     """An object's latent is its geometry, computed from its mask, and then a short learned code."""
 
+    title = "fast"
     terms = ("likelihood", "latent_kl", "mask_kl", "composite", "background", "slot_cost", "attachment")
 
     def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
@@ -35,11 +36,11 @@ class FastMONet(MONet):
             raise OatError(
                 f"latent is {latent}, but the fast MONet needs more than its {geometry.GEOMETRY} of geometry"
             )
-        self.background = Background(self.size, latent, 8 * channels)
-        self.attention = SeededAttention(self.size, self.settings.slots, channels)
+        self.background = Background(self.size, latent, 8 * channels, self.settings.background)
+        self.attention = SeededAttention(self.size, self.settings.slots, channels, self.settings, self.area)
         self.summary = Dense(4 * channels, "relu")
         self.posterior = Dense(2 * (latent - geometry.GEOMETRY), kernel_initializer="zeros")
-        self.decoder = SpriteDecoder(16 * channels)
+        self.decoder = SpriteDecoder(16 * channels, self.settings.sprites, self.area)
 
     @property
     def feature_weights(self) -> FeatureWeights:
@@ -49,12 +50,16 @@ class FastMONet(MONet):
             values[geometry.CENTRE], values[geometry.AREA], values[geometry.COLOUR] = centre, area, colour
             return values
 
+        features = self.settings.features
         return FeatureWeights(
-            pose=weights(10, 1, 1, 1, 0.1),
-            background=np.full(self.settings.latent, 0.3, "float32"),
-            identity=weights(4, 0.2, 0.5, 2.5, 0.02),
-            goal=weights(1 / pixel_pitch(self.size), 2, 0, 0, 0),
+            pose=weights(*features.pose),
+            background=np.full(self.settings.latent, features.background, "float32"),
+            identity=weights(*features.identity),
+            goal=weights(1 / pixel_pitch(self.size), features.goal_shape, 0, 0, 0),
         )
+
+    def warmup_stages(self) -> list[type[TrainingStage]]:
+        return [BackgroundStage, *super().warmup_stages()]
 
     def locate(self, latents: Tensor) -> Tensor:
         return latents[..., geometry.CENTRE]
@@ -65,8 +70,10 @@ class FastMONet(MONet):
         if log_masks is None:
             attended = self.attention.attend(frames, backdrop, noise)
         else:
-            attended = given(log_masks, self.settings.channels)
-        shape, detail = geometry.describe_masks(attended.masks[:, 1:], flatten_pixels(frames), self.size)
+            attended = from_masks(log_masks, self.settings.channels)
+        shape, detail = geometry.describe_masks(
+            attended.masks[:, 1:], flatten_pixels(frames), self.size, self.area(geometry.UNIT_AREA)
+        )
         summary = self.summary(ops.concatenate([shape[..., geometry.CENTRE.stop :], detail, attended.looks], -1))
         mean, log_sd = ops.split(full_precision(self.posterior(summary)), 2, -1)
         latents = ops.concatenate([scene_mean[:, None], ops.concatenate([shape, mean], -1)], 1)
@@ -79,7 +86,8 @@ class FastMONet(MONet):
             terms["latent_kl"] += self.settings.latent_kl_weight * ops.sum(losses.latent_kl(mean, log_sd), 1)
             terms |= self._pixel_terms(frames, backdrop, attended, ops.concatenate([shape, code], -1), near, noise)
             terms["attachment"] = attended.attachment_error
-        return Percept(as_detections(latents, attended.masks), attended.masks, terms)
+        detections = as_detections(latents, attended.masks, self.area(self.settings.min_area))
+        return Percept(detections, attended.masks, terms)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         log_masks, colours = self.decoder.draw(slots[:, 1:, 1:], drawn(slots[:, 1:]), grid(self.size).T[None])
@@ -105,9 +113,10 @@ class FastMONet(MONet):
         """The background learns from every pixel that is clear of objects, and pays for patches of another hue."""
         picture = self.background.decode(mean + ops.exp(log_sd) * noise.normal(ops.shape(mean)[0], mean.shape[1]))
         error = ops.matmul(flatten_pixels(ops.square(frames - picture)), np.ones((3, 1), "float32"))[..., 0]
-        misfit = ops.sum(trusted * losses.robust_error(error, self.settings.background_sd, _OUTLIER), 1)
+        settings = self.settings
+        misfit = ops.sum(trusted * losses.robust_error(error, settings.background_sd, settings.background.outlier), 1)
         return {
-            "background": misfit + _PATCH_COST * self.background.patchiness(mean),
+            "background": misfit + settings.background.patch_cost * self.background.patchiness(mean),
             "latent_kl": self.settings.latent_kl_weight * losses.latent_kl(mean, log_sd),
         }
 
@@ -116,7 +125,8 @@ class FastMONet(MONet):
     ) -> dict[str, Tensor]:
         """Sums over all pixels, estimated from a sample that is drawn mostly near the foreground."""
         settings = self.settings
-        index, weight = sample_pixels(near + 0.5 * attended.contrast + 0.01, settings.sampled_pixels, noise)
+        interest = near + settings.attention.sampling_contrast * attended.contrast + settings.attention.sampling_floor
+        index, weight = sample_pixels(interest, settings.sampled_pixels, noise)
         target = ops.swapaxes(take_pixels(flatten_pixels(frames), index), 1, 2)
         log_decoded, colours = self._draw_at(backdrop, latents, 1.0, index)
         log_masks = attended.log_masks_at(index)

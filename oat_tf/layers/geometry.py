@@ -14,7 +14,7 @@ SLANT = slice(4, 5)
 SKEW = slice(5, 9)
 """The standardised moments x³, x²y, xy² and y³."""
 AREA = slice(9, 10)
-"""log(pixels / UNIT_AREA) / 2."""
+"""log(pixels / UNIT_AREA) / 2, where the unit grows with the frame as `MONet.area` says."""
 COLOUR = slice(10, 13)
 """Mean RGB, from -1 to 1."""
 GEOMETRY = 13
@@ -22,7 +22,7 @@ GEOMETRY = 13
 UNIT_SPREAD, UNIT_AREA = 0.1, 32.0
 
 
-def describe_masks(masks: Tensor, colours: Tensor, size: Size) -> tuple[Tensor, Tensor]:
+def describe_masks(masks: Tensor, colours: Tensor, size: Size, unit_area: float = UNIT_AREA) -> tuple[Tensor, Tensor]:
     """Takes masks [B,K,P] and pixels [B,P,3]. Gives the geometry [B,K,13] and five fourth moments [B,K,5]."""
     count = masks.shape[1]
     area = ops.sum(masks, -1, keepdims=True) + 1e-3
@@ -42,5 +42,5 @@ def describe_masks(masks: Tensor, colours: Tensor, size: Size) -> tuple[Tensor, 
     wanted = [(1, 1)] + [(y, order - y) for order in (3, 4) for y in range(order + 1)]
     moments = ops.take(ops.reshape(table, (-1, count, 25)), np.array([5 * y + x for y, x in wanted], "int32"), axis=2)
     colour = 2 * ops.matmul(masks, colours) / area - 1
-    parts = [*centres, *spreads, moments[..., :5], ops.log(area / UNIT_AREA + 1e-3) / 2, colour]
+    parts = [*centres, *spreads, moments[..., :5], ops.log(area / unit_area + 1e-3) / 2, colour]
     return ops.concatenate(parts, -1), moments[..., 5:]

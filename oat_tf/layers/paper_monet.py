@@ -9,7 +9,8 @@ from keras import layers, ops
 
 from oat_tf import losses
 from oat_tf.layers.dense import Dense
-from oat_tf.layers.monet import FeatureWeights, MONet, Percept, as_detections, drawn
+from oat_tf.layers.monet import MONet
+from oat_tf.layers.percept import FeatureWeights, Percept, as_detections, drawn
 from oat_tf.layers.recurrent_attention import RecurrentAttention
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
@@ -25,6 +26,7 @@ class PaperMONet(MONet):
     Its latents are opaque, so a small read-out, which does not train them, gives the centroids.
     """
 
+    title, validation_windows = "paper", 4
     terms = ("likelihood", "latent_kl", "mask_kl", "centroid")
 
     def __init__(self, size: Size, settings: Settings | dict[str, Any], **kwargs: Any) -> None:
@@ -69,7 +71,7 @@ class PaperMONet(MONet):
                 "mask_kl": self.settings.mask_kl_weight * ops.sum(losses.mask_kl(log_masks, log_softmax(logits, 1)), 1),
                 "centroid": self._centroid_error(ops.stop_gradient(mean[:, 1:]), ops.stop_gradient(masks[:, 1:])),
             }
-        return Percept(as_detections(mean, masks), masks, terms)
+        return Percept(as_detections(mean, masks, self.area(self.settings.min_area)), masks, terms)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         logits, colours = self._paint(slots[..., 1:])

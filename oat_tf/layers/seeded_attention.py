@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import ops
 
 from oat_tf.layers.attachments import Attachments
 from oat_tf.layers.dense import Dense
+from oat_tf.layers.light_unet import LightUNet
 from oat_tf.noise import Noise
+from oat_tf.settings import Settings
 from oat_tf.tensors import (
     Size,
     Tensor,
@@ -19,43 +21,10 @@ from oat_tf.tensors import (
     full_precision,
     grid,
     log_sigmoid,
-    pad_to_multiple,
     take_pixels,
 )
 
 _EMBEDDING = 7  # colour 3, position 2, free 2
-_SHARPNESS = 6.0  # a seed's share of a pixel is sigmoid(_SHARPNESS * (1 - distance²))
-
-
-class LightUNet(keras.layers.Layer):
-    """Three levels, with little work at full resolution. [B,H,W,C] to [B,H,W,channels]."""
-
-    def __init__(self, channels: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        conv = {"padding": "same", "activation": "relu"}
-        self.top = Dense(channels)
-        self.down_half = layers.Conv2D(2 * channels, 4, 2, **conv)
-        self.down_quarter = layers.Conv2D(4 * channels, 3, 2, **conv)
-        self.bottom = layers.Conv2D(4 * channels, 3, **conv)
-        self.up_half = Dense(4 * 2 * channels)
-        self.middle = layers.Conv2D(2 * channels, 3, **conv)
-        self.up_full = Dense(4 * channels)
-
-    def build(self, input_shape: Any) -> None:
-        self.call(ops.zeros((1, *input_shape[1:])))
-
-    def call(self, images: Tensor) -> Tensor:
-        _, height, width, _ = images.shape
-        half = self.down_half(pad_to_multiple(images, 4))
-        quarter = self.bottom(self.down_quarter(half))
-        half = half + self.middle(ops.relu(half + _depth_to_space(self.up_half(quarter))))
-        return ops.relu(self.top(images) + _depth_to_space(self.up_full(half))[:, :height, :width])
-
-
-def _depth_to_space(images: Tensor) -> Tensor:
-    _, height, width, channels = images.shape
-    rows = ops.transpose(ops.reshape(images, (-1, width, 2, channels // 2)), (0, 2, 1, 3))
-    return ops.reshape(rows, (-1, 2 * height, 2 * width, channels // 4))
 
 
 class Attended(NamedTuple):
@@ -71,7 +40,7 @@ class Attended(NamedTuple):
     """[B]"""
 
 
-def given(log_masks: Tensor, channels: int) -> Attended:
+def from_masks(log_masks: Tensor, channels: int) -> Attended:
     """Log masks [B,K,P] from elsewhere, in place of the attention's."""
     masks = ops.stop_gradient(ops.exp(log_masks))
     nothing = ops.zeros_like(masks)
@@ -91,40 +60,50 @@ class SeededAttention(keras.layers.Layer):
     the loss reads, which makes the backward pass cheap.
     """
 
-    def __init__(self, size: Size, slots: int, channels: int, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        size: Size,
+        slots: int,
+        channels: int,
+        settings: Settings | None = None,
+        area: Callable[[float], float] = float,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.size, self.slots = size, slots
+        self.size, self.slots, self.settings = size, slots, (settings or Settings()).attention
         self.unet = LightUNet(channels)
         self.corrections = Dense(1 + _EMBEDDING, kernel_initializer=keras.initializers.RandomNormal(0, 0.02))
         self.precision = Dense(_EMBEDDING, kernel_initializer="zeros")
-        self.attachments = Attachments(size, 4 * channels)
+        self.attachments = Attachments(size, 4 * channels, settings, area)
         self.built = True
 
     def attend(self, frames: Tensor, background: Tensor, noise: Noise | None = None) -> Attended:
         """Takes frames and their backgrounds, [B,H,W,3] each."""
-        change = frames - background
-        features = flatten_pixels(self.unet(ops.concatenate([2 * frames - 1, 3 * change], -1)))
+        settings, change = self.settings, frames - background
+        features = flatten_pixels(self.unet(ops.concatenate([2 * frames - 1, settings.change_scale * change], -1)))
         # The pixels go last, since ONNX Runtime is slow at broadcasting along a short last axis.
         contrast = ops.matmul(ops.abs(flatten_pixels(change)), np.ones((3, 1), "float32"))
         contrast = ops.reshape(contrast, (-1, 1, contrast.shape[1]))
-        colour = _turned(2.5 * flatten_pixels(frames) - 1.25)
-        position = ops.zeros_like(contrast) + 1.5 * grid(self.size).T
-        cues = ops.concatenate([12 * ops.minimum(contrast, 0.8) - 4, colour, position], 1)
+        colour = _turned(settings.colour_scale * flatten_pixels(frames) - settings.colour_scale / 2)
+        position = ops.zeros_like(contrast) + settings.position_scale * grid(self.size).T
+        stands_out = settings.contrast_gain * ops.minimum(contrast, settings.contrast_limit) - settings.contrast_bias
+        cues = ops.concatenate([stands_out, colour, position], 1)
         logit, embedding = (ops.stop_gradient(part) for part in self._fields(features, cues))
         terms = _with_squares(embedding)
         foreground = scope = ops.sigmoid(logit)
-        appeal, by_pixel = contrast + 0.1, _turned(embedding)
+        seed_prior, by_pixel = contrast + settings.seed_floor, _turned(embedding)
         masks, regions, precisions = [], [], []
         for _ in range(self.slots - 1):
-            index = _best_pixel(scope * blur(scope, self.size) * appeal)
-            precision = ops.exp(2 * ops.tanh(full_precision(self.precision(take_pixels(features, index))) / 2))
+            index = _best_pixel(scope * blur(scope, self.size) * seed_prior, settings.seed_grades)
+            log_precision = full_precision(self.precision(take_pixels(features, index)))
+            precision = ops.exp(settings.precision_range * ops.tanh(log_precision / settings.precision_range))
             fixed = ops.stop_gradient(precision)
             seed = take_pixels(by_pixel, index)
             # One step of mean shift, since the seed pixel may lie at the object's edge.
-            near = scope * ops.sigmoid(_closeness(terms, seed, fixed))
+            near = scope * ops.sigmoid(_closeness(terms, seed, fixed, settings.sharpness))
             regions.append(near / (ops.sum(near, -1, keepdims=True) + 1e-20))
             seed = ops.matmul(regions[-1], by_pixel)
-            masks.append(scope * ops.sigmoid(_closeness(terms, seed, fixed)))
+            masks.append(scope * ops.sigmoid(_closeness(terms, seed, fixed, settings.sharpness)))
             scope = scope - masks[-1]
             precisions.append(precision)
         parts = ops.concatenate(masks, 1)
@@ -144,7 +123,7 @@ class SeededAttention(keras.layers.Layer):
     ) -> Tensor:
         """`seeds` [B,K-1,D] are the parts' mean embeddings, and `precisions` how closely a pixel must match them."""
         logit, embedding = self._fields(take_pixels(features, index), _turned(take_pixels(_turned(cues), index)))
-        closeness = _closeness(_with_squares(embedding), seeds, precisions)
+        closeness = _closeness(_with_squares(embedding), seeds, precisions, self.settings.sharpness)
         passed = log_sigmoid(-closeness)
         left = log_sigmoid(logit) + ops.cumsum(passed, 1)
         background = ops.logaddexp(log_sigmoid(-logit), left[:, -1:])
@@ -161,22 +140,22 @@ def _turned(values: Tensor) -> Tensor:
     return ops.swapaxes(values, 1, 2)
 
 
-def _best_pixel(scores: Tensor) -> Tensor:
-    """The index [B,1] of the highest of scores [B,1,P], to within 8%.
+def _best_pixel(scores: Tensor, grades: float) -> Tensor:
+    """The index [B,1] of the highest of scores [B,1,P], to within one of `grades` for each factor e.
 
     A flat colour makes near ties, which rounding would settle differently in each runtime. So scores are put in coarse
     grades, and a fixed, scattered order of the pixels decides within a grade.
     """
     pixels = scores.shape[-1]
     order = np.argsort(np.argsort(np.arange(pixels) * 0.6180339887 % 1)).astype("int32")
-    return ops.argmax(ops.cast(12 * ops.log(1e8 * scores + 1), "int32") * pixels + order, -1)
+    return ops.argmax(ops.cast(grades * ops.log(1e8 * scores + 1), "int32") * pixels + order, -1)
 
 
 def _with_squares(embedding: Tensor) -> Tensor:
     return ops.concatenate([embedding, ops.square(embedding)], 1)
 
 
-def _closeness(terms: Tensor, seeds: Tensor, precisions: Tensor) -> Tensor:
+def _closeness(terms: Tensor, seeds: Tensor, precisions: Tensor, sharpness: float) -> Tensor:
     """Logits [B,K,N] of each seed's share of each pixel. The squared distance is expanded into one matrix product."""
-    weights = _SHARPNESS * ops.concatenate([2 * precisions * seeds, -precisions], -1)
-    return ops.matmul(weights, terms) + _SHARPNESS * (1 - ops.sum(precisions * ops.square(seeds), -1, keepdims=True))
+    weights = sharpness * ops.concatenate([2 * precisions * seeds, -precisions], -1)
+    return ops.matmul(weights, terms) + sharpness * (1 - ops.sum(precisions * ops.square(seeds), -1, keepdims=True))

@@ -1,6 +1,6 @@
 """The transition T(z, action, h) → [Δz, Δm], h′."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -9,40 +9,66 @@ from keras import ops
 from oat_runtime.spec import ActionStatistics
 from oat_tf.layers.cores import Core
 from oat_tf.layers.dense import Dense
-from oat_tf.state import Layout, State
+from oat_tf.setting_groups import TransitionSettings
+from oat_tf.state import Layout, SlotState
 from oat_tf.tensors import Tensor, full_precision
 
-_LIMIT = 12.0  # no latent is this large, and the bound keeps an endless unroll finite
+_OLDEST = 1e4  # far past any cost that depends on age, and still exact in float32
 
 
 class ActionEncoder(keras.layers.Layer):
     """Everything that depends on the action's width and units, so that fine-tuning can replace it alone."""
 
-    def __init__(self, statistics: ActionStatistics, width: int, **kwargs: Any) -> None:
+    def __init__(
+        self, statistics: ActionStatistics, width: int, settings: TransitionSettings | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        scale = statistics.scale
-        constants = {"mean": statistics.mean, "scale": scale}
-        constants["change_scale"] = np.maximum(np.array(statistics.change_std) / scale, 0.05)
-        self.mean, self.scale, self.change_scale = (
-            self.add_weight(
-                shape=scale.shape, initializer=keras.initializers.Constant(list(v)), trainable=False, name=k
-            )
-            for k, v in constants.items()
-        )
+        self.settings = settings or TransitionSettings()
+        change_scale = np.maximum(np.array(statistics.change_std) / statistics.scale, self.settings.least_action_change)
+        self.mean = self._constant("mean", statistics.mean)
+        self.scale = self._constant("scale", statistics.scale)
+        self.change_scale = self._constant("change_scale", change_scale)
         self.hidden = Dense(width // 2, "relu")
         self.aim = Dense(2, kernel_initializer="zeros")
         self.token = Dense(width, use_bias=False, kernel_initializer=keras.initializers.VarianceScaling(0.3))
         self.built = True
 
-    def encode(self, action: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor]:
+    def resembles(self, other: "ActionEncoder") -> bool:
+        """Whether both are for actions of one width and about the same range."""
+        if self.mean.shape != other.mean.shape:
+            return False
+        shift, stretch = np.abs(other.mean - self.mean), np.abs(np.log(other.scale / self.scale))
+        return bool(np.all(shift < other.scale) and np.all(stretch < 1))
+
+    def encode(self, action: Tensor, state: SlotState) -> tuple[Tensor, Tensor, Tensor]:
         """Raw actions [B,A] to the scaled action [B,1,A], a token [B,1,width] and an aim [B,1,2].
 
         The aim is a learned point in the image. Where actions are targets, it becomes the place that they point at.
         """
-        scaled = ops.expand_dims(ops.clip((action - self.mean) / self.scale, -8, 8), 1)
-        change = state.stepped[:, :1] * ops.clip((scaled - state.action[:, :1]) / self.change_scale, -5, 5)
-        aim = self.aim(ops.concatenate([scaled, 0.2 * full_precision(self.hidden(scaled))], -1))
-        return scaled, full_precision(self.token(ops.concatenate([scaled, change], -1))), full_precision(aim)
+        settings = self.settings
+        scaled = ops.expand_dims(_bounded((action - self.mean) / self.scale, settings.action_limit), 1)
+        change = _bounded((scaled - state.action[:, :1]) / self.change_scale, settings.action_change_limit)
+        aim = self.aim(ops.concatenate([scaled, settings.aim_bend * full_precision(self.hidden(scaled))], -1))
+        token = self.token(ops.concatenate([scaled, state.stepped[:, :1] * change], -1))
+        return scaled, full_precision(token), full_precision(aim)
+
+    def _constant(self, name: str, values: Any) -> keras.Variable:
+        initializer = keras.initializers.Constant(list(values))
+        return self.add_weight(shape=(len(values),), initializer=initializer, trainable=False, name=name)
+
+
+class Heads(NamedTuple):
+    """What the network gives for each slot, [B,R,F-1] or [B,R,1]. All but the first are logits."""
+
+    motion: Tensor
+    """In ordinary steps."""
+    recall: Tensor
+    """How far z steps towards m, which lets a half-hidden object get its shape back."""
+    memorise: Tensor
+    """How far m steps towards z."""
+    moving: Tensor
+    """The gate that lets a still object stay exactly still."""
+    visible: Tensor
 
 
 class Transition(keras.layers.Layer):
@@ -51,48 +77,72 @@ class Transition(keras.layers.Layer):
     Untrained, it predicts that nothing changes. `pace` [F-1] is the size of an ordinary step in each feature.
     """
 
-    def __init__(self, core: Core, statistics: ActionStatistics, pace: np.ndarray, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        core: Core,
+        statistics: ActionStatistics,
+        pace: np.ndarray,
+        settings: TransitionSettings | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.pace = pace.astype("float32")
-        self.layout = Layout(len(pace), core.state_width, len(statistics.mean))
-        self.actions = ActionEncoder(statistics, core.width)
+        self.settings, self.pace, latent = settings or TransitionSettings(), pace.astype("float32"), len(pace)
+        self.layout = Layout(SlotState(1, latent, latent, latent, core.state_width, len(statistics.mean), 1, 1, 1))
+        head_widths = Heads(motion=latent, recall=latent, memorise=latent, moving=1, visible=1)
+        self.head_starts = np.cumsum(head_widths)[:-1]
+        self.actions = ActionEncoder(statistics, core.width, self.settings)
         self.read_background, self.read_object = Dense(core.width), Dense(core.width)
         self.token = Dense(core.width)
         self.core = core
-        self.write_background, self.write_object = (Dense(3 * len(pace) + 2, kernel_initializer="zeros") for _ in "bo")
+        self.write_background = Dense(sum(head_widths), kernel_initializer="zeros")
+        self.write_object = Dense(sum(head_widths), kernel_initializer="zeros")
         self.built = True
 
-    def step(self, state: State, centroids: Tensor, action: Tensor) -> State:
+    def step(self, state: SlotState, centroids: Tensor, action: Tensor) -> SlotState:
         """Takes the objects' centroids [B,M,2] in image coordinates, and raw actions [B,A]."""
-        scaled, intent, aim = self.actions.encode(action, state)
+        settings, z, m, used = self.settings, state.latent, state.memory, state.used
+        scaled_action, action_token, aim = self.actions.encode(action, state)
+        tokens = self._tokens(state, aim - centroids, action_token)
+        places = ops.concatenate([ops.zeros_like(aim), centroids], 1)
+        tokens, recurrent = self.core(tokens, places, used, state.recurrent)
+        heads = self._heads(tokens)
+
+        moving = ops.sigmoid(settings.moving_gain * heads.moving)
+        recall = ops.sigmoid(heads.recall + settings.recall_bias)
+        memorise = ops.sigmoid(heads.memorise + settings.memorise_bias)
+        delta_z = moving * self.pace * heads.motion + recall * (m - z)
+        next_z = _bounded(z + delta_z, settings.latent_limit) * used
+        delta_m = memorise * (next_z - m)
+
+        inertia = settings.visibility_inertia * (2 * state.visibility[:, 1:] - 1)
+        visibility = ops.sigmoid(heads.visible[:, 1:] + inertia) * used[:, 1:]
+        return SlotState(
+            visibility=ops.concatenate([used[:, :1], visibility], 1),
+            latent=next_z,
+            memory=m + delta_m,
+            previous=z,
+            recurrent=recurrent * used,
+            action=scaled_action * used,
+            used=used,
+            stepped=used,
+            age=ops.minimum(state.age + used, _OLDEST),
+        )
+
+    def _tokens(self, state: SlotState, to_aim: Tensor, action_token: Tensor) -> Tensor:
+        """[B,R,width]: what each slot knows of itself and of the action."""
         velocity = ops.tanh((state.latent - state.previous) / self.pace)
         lag = ops.tanh((state.memory - state.latent) / self.pace)
         observed = 1 - ops.minimum(state.age, 1)
-        inputs = ops.concatenate([state.visibility, state.latent, velocity, lag, state.stepped, observed], -1)
-        to_aim = aim - centroids
-        objects = ops.concatenate([inputs[:, 1:], 2 * to_aim, ops.tanh(8 * to_aim)], -1)
-        tokens = ops.concatenate([self.read_background(inputs[:, :1]), self.read_object(objects)], 1)
-        tokens = full_precision(self.token(ops.relu(full_precision(tokens) + intent)))
-        centroids = ops.concatenate([ops.zeros_like(aim), centroids], 1)
-        tokens, recurrent = self.core(tokens, centroids, state.used, state.recurrent)
-        outputs = ops.concatenate([self.write_background(tokens[:, :1]), self.write_object(tokens[:, 1:])], 1)
+        own = ops.concatenate([state.visibility, state.latent, velocity, lag, state.stepped, observed], -1)
+        ways = self.settings.aim_far * to_aim, ops.tanh(self.settings.aim_near * to_aim)
+        objects = ops.concatenate([own[:, 1:], *ways], -1)
+        tokens = ops.concatenate([self.read_background(own[:, :1]), self.read_object(objects)], 1)
+        return full_precision(self.token(ops.relu(full_precision(tokens) + action_token)))
 
-        width = self.layout.latent
-        change, recall, learn, moving, shown = ops.split(
-            full_precision(outputs), [width, 2 * width, 3 * width, 3 * width + 1], -1
-        )
-        # The gate lets a still object stay exactly still, and recall lets a half-hidden one get its shape back.
-        delta = ops.sigmoid(2 * moving) * self.pace * change + ops.sigmoid(recall - 2) * (state.memory - state.latent)
-        latent = ops.clip(state.latent + delta, -_LIMIT, _LIMIT) * state.used
-        visibility = ops.sigmoid(shown[:, 1:] + 6 * state.visibility[:, 1:] - 3) * state.used[:, 1:]
-        return State(
-            visibility=ops.concatenate([state.used[:, :1], visibility], 1),
-            latent=latent,
-            memory=state.memory + ops.sigmoid(learn + 1) * (latent - state.memory),
-            previous=state.latent,
-            recurrent=recurrent * state.used,
-            action=scaled * state.used,
-            used=state.used,
-            stepped=state.used,
-            age=ops.minimum(state.age + state.used, 1e4),
-        )
+    def _heads(self, tokens: Tensor) -> Heads:
+        outputs = ops.concatenate([self.write_background(tokens[:, :1]), self.write_object(tokens[:, 1:])], 1)
+        return Heads(*ops.split(full_precision(outputs), self.head_starts.tolist(), -1))
+
+
+def _bounded(values: Tensor, limit: float) -> Tensor:
+    return ops.clip(values, -limit, limit)

@@ -1,1 +1,1 @@
-"""Training in stages, and runs that survive a kill."""
+"""Training in stages, which survives a kill. It knows the model only as a `protocol.Trainable`."""

@@ -2,18 +2,25 @@
 
 import numpy as np
 
-_SHIFT = 0.04  # of the longer side
-_LIGHT = 0.15
+from oat_runtime.observation import Observation
+from oat_tf.setting_groups import TrainingSettings
 
 
-def jitter(frames: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Shifts half of the frames [B,H,W,·] a little, as a knock to the camera would, and changes their light."""
-    frames = frames.copy()
-    height, width = frames.shape[1:3]
-    most = round(_SHIFT * max(height, width))
-    for frame in frames[::2]:
-        down, right = random.integers(-most, most + 1, 2)
-        rows, columns = (np.arange(height) + down).clip(0, height - 1), (np.arange(width) + right).clip(0, width - 1)
-        frame[:] = frame[rows][:, columns]
-        frame[..., :3] = np.minimum(frame[..., :3] * random.uniform(1 - _LIGHT, 1 + _LIGHT) + 0.5, 255)
-    return frames
+def jitter(
+    observation: Observation, random: np.random.Generator, settings: TrainingSettings | None = None
+) -> Observation:
+    """Shifts half of the frames [B,H,W,3] a little, as a knock to a camera would, and changes their light."""
+    jittered, settings = observation.map(np.copy), settings or TrainingSettings()
+    for frames in jittered.cameras.values():
+        height, width = frames.shape[1:3]
+        most = round(settings.camera_shift * max(height, width))
+        for index in range(0, len(frames), 2):
+            down, right = random.integers(-most, most + 1, 2)
+            moved = np.ix_(
+                (np.arange(height) + down).clip(0, height - 1), (np.arange(width) + right).clip(0, width - 1)
+            )
+            light = random.uniform(1 - settings.light_change, 1 + settings.light_change)
+            frames[index] = np.minimum(frames[index][moved] * light + 0.5, 255)
+            if frames is jittered.frames and jittered.masks is not None:
+                jittered.masks[index] = jittered.masks[index][moved]
+    return jittered

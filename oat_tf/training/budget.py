@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 from oat_runtime.errors import OatError
+from oat_tf.setting_groups import TrainingSettings
 
 _XLA_STEPS, _XLA_SECONDS = 1000, 100  # about twice the length at which a CPU has won back the time spent compiling
 _FRAMES_A_STEP, _PIXELS_A_SECOND = 32, 460_000  # a core encodes pixels about four times as fast as this
@@ -80,6 +81,7 @@ class Share:
         return min(done, 1) if progress.step else 0
 
 
-def rate_factor(step: int, fraction: float) -> float:
+def rate_factor(step: int, fraction: float, settings: TrainingSettings | None = None) -> float:
     """A short ramp, a plateau, and then a straight line down to nearly nothing."""
-    return min((step + 1) / 30, 1) * min(1, 0.01 + (1 - fraction) / 0.6)
+    settings = settings or TrainingSettings()
+    return min((step + 1) / settings.ramp_steps, 1) * min(1, settings.last_rate + (1 - fraction) / settings.decay_share)

@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 
-from oat_tf.training.budget import Progress
-from oat_tf.training.checkpoints import Checkpoints, Interruption
+from oat_tf.training.checkpoints import Checkpoints
+from oat_tf.training.journal import Journal
 
 STAGE = "fit"
 
@@ -16,24 +16,21 @@ class Checkpoint(keras.callbacks.Callback):
     """Makes `OAT.fit` kill-safe: run the same program again, and it resumes at the step where it was last saved.
 
     It saves to `folder` every `seconds`, after each warm-up stage and each epoch, and on SIGTERM and Ctrl-C. Other
-    callbacks' state, and the History of the epochs before, are not kept.
+    callbacks' state, and the History of the epochs before, are not kept. `fit` gives it its `journal`.
     """
+
+    journal: Journal
 
     def __init__(self, folder: str | os.PathLike[str], seconds: float = 60) -> None:
         super().__init__()
         self.checkpoints = Checkpoints(Path(folder), seconds)
-        self.progress = Progress()
-        self.interruption = Interruption()
         self.steps_per_epoch = 1
 
     def on_train_begin(self, logs: Any = None) -> None:
-        model = self.model
-        if self.progress.stage == STAGE:
-            self.checkpoints.restore_learner(model)
-        self.progress.stage = STAGE
-        self._done = self.progress.step % self.steps_per_epoch
-        self._take_step = model.train_function
-        model.train_function = self._step_unless_done
+        self.journal.begin(STAGE, self.model)
+        self._done = self.journal.progress.step % self.steps_per_epoch
+        self._take_step = self.model.train_function
+        self.model.train_function = self._step_unless_done
 
     def _step_unless_done(self, iterator: Any) -> Any:
         """Keras starts every epoch at its first batch. The data has skipped those that are done, and so must this."""
@@ -41,21 +38,18 @@ class Checkpoint(keras.callbacks.Callback):
             self._done -= 1
             return self.model.get_metrics_result()
         logs = self._take_step(iterator)
-        self.progress.step += 1
+        self.journal.count_step()
         return logs
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         # The last batch waits for its epoch's end, because validation also draws random numbers.
-        if self.progress.step % self.steps_per_epoch and (self.interruption.received or self.checkpoints.due()):
-            self._save()
+        if self.journal.progress.step % self.steps_per_epoch:
+            self.journal.save(self.model, bool(self.journal.signalled), only_if_due=True)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._save()
-
-    def _save(self) -> None:
-        self.checkpoints.save(self.model, self.progress, self.model)
-        if self.interruption.received:
-            self.interruption.obey()
+        self.journal.save(self.model, stop=False)
+        if self.journal.signalled:
+            self.journal.obey()
 
 
 class StopOnFailures(keras.callbacks.Callback):

@@ -1,51 +1,31 @@
-"""Checkpoints that a kill, a cut file or a full disk cannot ruin."""
+"""Checkpoints that a kill, a cut file or a full disk cannot ruin.
 
-import contextlib
+One is an .npz file: `notes` in JSON, the model's sample, and an array for each variable under its name, in the groups
+`weight/` and `learner/`. Format 1 numbered them instead, as `weight-0`, in the order in which Keras lists them.
+"""
+
 import dataclasses
 import io
 import json
-import os
-import signal
-import threading
 import time
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from oat_runtime.errors import OatError
+from oat_runtime.publishing import new_file
+from oat_tf import sample
 from oat_tf.learner import Learner
+from oat_tf.naming import named_state, named_weights
 from oat_tf.training.budget import Progress
+from oat_tf.training.identity import difference
+from oat_tf.training.protocol import Trainable
 
-if TYPE_CHECKING:
-    from oat_tf.model import OAT
-
-FORMAT = 1
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a name to write to, and moves that over `path` once all of it is on the disk."""
-    partial = path.with_name(f".partial-{path.name}")
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def difference(stored: dict[str, Any], present: dict[str, Any]) -> str | None:
-    """What a run was started with that has changed since, in words."""
-    present = json.loads(json.dumps(present))
-    for name, value in stored.items():
-        if present.get(name, value) != value:
-            return f"other {name}" if name in ("data", "init") else f"{name} {value}, not {present[name]}"
-    return None
+FORMAT = 2
 
 
 class Checkpoints:
@@ -58,12 +38,12 @@ class Checkpoints:
         self.folder, self.seconds, self.writes = folder, seconds, writes
         self.identity: dict[str, Any] = {}
         self._last_saved = time.monotonic()
-        self._learner: list[np.ndarray] = []
+        self._stored: dict[str, np.ndarray] = {}
 
     def due(self) -> bool:
         return time.monotonic() - self._last_saved >= self.seconds
 
-    def save(self, model: "OAT", progress: Progress, learner: Learner | None = None) -> None:
+    def save(self, model: Trainable, progress: Progress, learner: Learner | None = None) -> None:
         """Stores the model and, inside a stage, its `learner`'s optimizer and random state."""
         self._last_saved = time.monotonic()
         if not self.writes:
@@ -74,28 +54,28 @@ class Checkpoints:
             "progress": dataclasses.asdict(progress),
             "finished": model.finished,
         }
-        groups = {"weight": model.weights, "learner": _variables(learner), "sample": model.sample or ()}
+        groups = {"weight": named_weights(model), "learner": {} if learner is None else _state(model, learner)}
         arrays: dict[str, Any] = {
-            f"{group}-{index}": np.asarray(value) for group in groups for index, value in enumerate(groups[group])
+            f"{group}/{name}": np.asarray(value) for group in groups for name, value in groups[group].items()
         }
+        arrays |= sample.to_arrays(model.sample_episode, model.spec.camera_names)
         earlier = self._files()
         number = int(earlier[-1].stem) + 1 if earlier else 0
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self.folder / f"{number:08d}.npz") as partial:
-                np.savez(partial, notes=json.dumps(notes), **arrays)
+            with new_file(self.folder / f"{number:08d}.npz") as path:
+                np.savez(path, notes=json.dumps(notes), **arrays)
         except OSError as error:
             warnings.warn(f"no checkpoint could be written to {self.folder} ({error}); training goes on", stacklevel=2)
             return
         for old in earlier[:-1]:
             old.unlink()
 
-    def restore(self, model: "OAT") -> Progress:
+    def restore(self, model: Trainable) -> Progress:
         """Loads the latest whole checkpoint into the model. With none, the progress is that of a new run."""
         for path in reversed(self._files()):
             try:
                 with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as file:
-                    stored = dict(file)
+                    self._stored = stored = dict(file)
                 notes = json.loads(stored["notes"].item())
             except FileNotFoundError:  # the chief found it damaged first
                 continue
@@ -108,56 +88,44 @@ class Checkpoints:
                 raise OatError(f"{path} has format {notes['format']} and this release reads {FORMAT}; upgrade OAT")
             if change := difference(notes["identity"], self.identity):
                 raise OatError(f"the run in {self.folder} was started with {change}; restore that, or use a new folder")
-            weights, self._learner, sample = (
-                [value for key, value in stored.items() if key.startswith(group)]
-                for group in ("weight", "learner", "sample")
-            )
-            self._assign(model.weights, weights)
-            model.finished, model.sample = tuple(notes["finished"]), (sample[0], sample[1]) if sample else None
+            if notes["identity"]:
+                self.identity = notes[
+                    "identity"
+                ]  # so that what it lacks stays at its default, however often it resumes
+                model.resume_settings(self.identity)
+            self._assign("weight", named_weights(model))
+            if "sample-0" in stored:
+                stored |= {"sample_frames": stored["sample-0"], "sample_actions": stored["sample-1"]}
+            model.finished = tuple(notes["finished"])
+            model.sample_episode = sample.from_arrays(stored, model.spec.camera_names)
             return Progress(**notes["progress"])
         return Progress()
 
-    def restore_learner(self, learner: Learner) -> None:
+    def restore_learner(self, model: Trainable, learner: Learner) -> None:
         """Gives the stage that was interrupted its optimizer and random state back."""
-        self._assign(_variables(learner), self._learner)
+        self._assign("learner", _state(model, learner))
 
-    def _assign(self, variables: list[Any], values: list[np.ndarray]) -> None:
-        if [tuple(variable.shape) for variable in variables] != [value.shape for value in values]:
-            raise OatError(f"{self.folder} holds checkpoints of another model or optimizer; use another folder")
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
+    def _assign(self, group: str, variables: Mapping[str, Any]) -> None:
+        values = {key[len(group) + 1 :]: value for key, value in self._stored.items() if key.startswith(group)}
+        if f"{group}-0" in self._stored and len(values) == len(variables):
+            values = dict(zip(variables, values.values(), strict=True))
+        for name in [*variables, *values]:
+            if name not in values or name not in variables or tuple(variables[name].shape) != values[name].shape:
+                raise OatError(
+                    f"{self.folder} holds checkpoints of another model or optimizer (see {name}); use another folder"
+                )
+        for name, variable in variables.items():
+            variable.assign(values[name])
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]" * 8 + ".npz"))
 
 
-def _variables(learner: Learner | None) -> list[Any]:
-    if learner is None:
-        return []
-    return [learner.seeds.state, learner.failures, *learner.optimizer.variables, *learner.fallback]
-
-
-class Interruption:
-    """While it is entered, SIGTERM and Ctrl-C are only noted, so that training can save before it obeys them."""
-
-    def __init__(self) -> None:
-        self.received = 0
-        self._handlers: dict[int, Any] = {}
-
-    def __enter__(self) -> "Interruption":
-        self.received = 0
-        if threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
-        return self
-
-    def __exit__(self, *_: Any) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def obey(self) -> None:
-        raise KeyboardInterrupt if self.received == signal.SIGINT else SystemExit(128 + signal.SIGTERM)
-
-    def _note(self, number: int, _: Any) -> None:
-        if self.received:  # a second signal does not wait
-            self.obey()
-        self.received = number
+def _state(model: Trainable, learner: Learner) -> dict[str, Any]:
+    weights = named_weights(model)
+    return {
+        "seeds": learner.seeds.state,
+        "failures": learner.failures,
+        **{f"optimizer/{name}": variable for name, variable in named_state(learner.optimizer, weights).items()},
+        **{f"fallback/{name}": copy for name, copy in zip(weights, learner.fallback, strict=False)},
+    }

@@ -4,28 +4,25 @@ import contextlib
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from oat_tf.batches import as_batch
-from oat_tf.evaluation import diagnose, filmstrip
+from oat_runtime.publishing import new_file
+from oat_tf.evaluation import diagnose
 from oat_tf.training.budget import Progress
-from oat_tf.training.checkpoints import replacing
 from oat_tf.training.loop import Observer
 from oat_tf.training.pools import frame_pool
-from oat_tf.training.sources import Source
-from oat_tf.training.stages import Stage
-
-if TYPE_CHECKING:
-    from oat_tf.model import OAT
+from oat_tf.training.protocol import Trainable
+from oat_tf.training.sources import ClipSource
+from oat_tf.training.stage import TrainingStage
+from oat_tf.training.validation import Scorer, Windows
 
 METRICS = "metrics.jsonl"
 _LOG_STEPS = 100
-_WINDOWS = {"fast": 32, "paper": 4}  # by MONet
-_TOGETHER, _HORIZON = 4, 10
+_POOL_BYTES = 32 << 20
 _CHECK_SECONDS = 120
 _JUDGED_FROM = 0.3  # the share of a stage before which a poor figure is no cause for a warning
 
@@ -36,14 +33,12 @@ class Monitor(Observer):
     Every worker scores, so that all take the same decision. Only one that has a `folder` writes.
     """
 
-    def __init__(self, model: "OAT", validation: Source, folder: Path | None, verbose: bool) -> None:
+    def __init__(self, model: Trainable, validation: ClipSource, folder: Path | None, verbose: bool) -> None:
         self.model, self.folder, self.verbose = model, folder, verbose
-        pool = frame_pool(validation, model.spec.size, 32 << 20)
-        length = pool.window(model.settings.encode_steps + _HORIZON)
-        self.frames, self.actions = pool.draw(_WINDOWS[model.settings.monet], length, np.random.default_rng(0))
-        self.seen = min(model.settings.encode_steps, length - 1)
+        pool = frame_pool(validation, model.feed, _POOL_BYTES)
+        self.windows = Windows(pool, model.monet.validation_windows, model.settings.encode_steps)
+        self.scorer = Scorer(model)
         self.figures: dict[str, float] = {}
-        self._predict = tf.function(model.call, autograph=False)
         self._board = tf.summary.create_file_writer(str(folder / "tensorboard")) if folder else None
         self._checked = 0.0
 
@@ -56,8 +51,8 @@ class Monitor(Observer):
         for line in (self.folder / METRICS).read_bytes().splitlines():
             with contextlib.suppress(ValueError):  # a line that the kill cut short
                 kept += [line + b"\n"] if json.loads(line)["step"] <= progress.total_steps else []
-        with contextlib.suppress(OSError), replacing(self.folder / METRICS) as partial:
-            partial.write_bytes(b"".join(kept))
+        with contextlib.suppress(OSError), new_file(self.folder / METRICS) as path:
+            path.write_bytes(b"".join(kept))
 
     def result(self) -> dict[str, Any]:
         """The figures and the warnings of the finished model."""
@@ -68,16 +63,17 @@ class Monitor(Observer):
     def _warnings(self) -> list[str]:
         return diagnose(**{name: value for name, value in self.figures.items() if name != "reconstruction_error"})
 
-    def stepped(self, stage: Stage, progress: Progress, fraction: float) -> None:
+    def stepped(self, stage: TrainingStage, progress: Progress, fraction: float) -> None:
         if progress.step % _LOG_STEPS == 0 or fraction >= 1:
             # Reading a metric is a collective operation on several workers, so each of them does it.
             self._record(progress, {mean.name: float(mean.result()) for mean in stage.means})
             stage.reset_metrics()
-        if progress.seconds - max(self._checked, progress.began) > _CHECK_SECONDS and fraction < 0.9:
+        due = progress.seconds - max(self._checked, progress.began) > _CHECK_SECONDS
+        if due and stage.validated and fraction < 0.9:
             self._check(stage, progress, judged=fraction > _JUDGED_FROM)
 
-    def stage_ends(self, stage: Stage, progress: Progress) -> None:
-        if stage.title == "background":
+    def stage_ends(self, stage: TrainingStage, progress: Progress) -> None:
+        if not stage.validated:
             return
         self._check(stage, progress, judged=True)
         if stage.fallback:
@@ -91,32 +87,11 @@ class Monitor(Observer):
                 self._say("The joint stage did not lower the validation error, so the weights from before it are kept.")
 
     def _score(self, dynamics: bool) -> tuple[dict[str, float], np.ndarray]:
-        pixels, labels = self._unroll(self.actions)
-        truth, seen = self.frames[..., :3] / np.float32(255), self.seen
-        figures = {
-            "slots_in_use": float(np.mean([np.count_nonzero(np.unique(frame)) for frame in labels[:, seen - 1]])),
-            "reconstruction_error": float(np.mean((pixels - truth)[:, :seen] ** 2)),
-        }
-        if dynamics:
-            swapped = np.concatenate([self.actions[:, : seen - 1], np.roll(self.actions[:, seen - 1 :], 1, 0)], 1)
-            guesses = {
-                "error": pixels,
-                "repeat_error": truth[:, seen - 1, None],
-                "shuffled_error": self._unroll(swapped)[0],
-            }
-            figures |= {name: float(np.mean((guess - truth)[:, seen:] ** 2)) for name, guess in guesses.items()}
-        drawn = np.round(255 * pixels[:3]).astype("uint8")
-        return figures, np.concatenate([filmstrip(*strip) for strip in zip(truth, drawn, labels, strict=False)])
+        return self.scorer.score(self.windows, dynamics)
 
-    def _unroll(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        parts = [slice(start, start + _TOGETHER) for start in range(0, len(actions), _TOGETHER)]
-        outputs = [self._predict(as_batch(self.frames[part], actions[part])) for part in parts]
-        pixels, labels = (np.concatenate([output[key] for output in outputs]) for key in ("pixels", "labels"))
-        return pixels, labels
-
-    def _check(self, stage: Stage, progress: Progress, judged: bool) -> None:
+    def _check(self, stage: TrainingStage, progress: Progress, judged: bool) -> None:
         self._checked = progress.seconds
-        self.figures, picture = self._score(dynamics=stage.title in ("dynamics", "joint"))
+        self.figures, picture = self._score(dynamics=stage.predicts)
         self._record(progress, {f"val_{name}": value for name, value in self.figures.items()}, picture)
         summary = f"{self.figures['slots_in_use']:.1f} slots in use"
         if self.figures.get("repeat_error"):

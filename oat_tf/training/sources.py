@@ -1,27 +1,35 @@
-"""Where the stages read their clips from."""
+"""Where the stages read their clips from. A clip has every stream that the data has."""
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
 
-from oat_data import Dataset
-from oat_tf.batches import as_fed
-from oat_tf.settings import Settings
+from oat_data import Episode
+from oat_runtime.spec import Spec
+from oat_tf.batches import observation_of
 
 _LONGEST_CLIP = 512
 
 
 class Clip(NamedTuple):
-    items: np.ndarray
-    """[T,...]: frames, or their detections."""
+    items: Any
+    """An `Observation` [T,...], or any other `tf.nest` of arrays [T,...] that was made from one."""
     actions: np.ndarray
     """[T-1,A]"""
 
 
-class Source(Protocol):
+class Splits(Protocol):
+    """One of our data sets, or several as one."""
+
+    def lengths(self, split: str) -> list[int]: ...
+
+    def episodes(self, split: str) -> Iterator[Episode]: ...
+
+
+class ClipSource(Protocol):
     passes: int
     """How many readings it takes to see most of the windows that the data holds."""
 
@@ -32,20 +40,20 @@ class Source(Protocol):
         """Whether such a reading leaves nothing out."""
 
 
-class Resumable(Source, Protocol):
+class Resumable(ClipSource, Protocol):
     readings: int
     """How often it has been read. The next reading depends on nothing else."""
 
     def seek(self, readings: int) -> None: ...
 
 
-class Episodes:
-    """A split of one of our data sets."""
+class SplitClips:
+    """From a split of a data set."""
 
     passes = 1
 
-    def __init__(self, dataset: Dataset, split: str, seed: int, settings: Settings | None = None) -> None:
-        self.dataset, self.split, self.seed, self.settings, self.readings = dataset, split, seed, settings, 0
+    def __init__(self, dataset: Splits, split: str, seed: int) -> None:
+        self.dataset, self.split, self.seed, self.readings = dataset, split, seed, 0
 
     def fits(self, frames: int) -> bool:
         return sum(self.dataset.lengths(self.split)) <= frames
@@ -61,17 +69,16 @@ class Episodes:
         sizes = np.array([min(lengths[index] - start, _LONGEST_CLIP) for index, start in spans])[order]
         chosen = {spans[place] for place in order[np.cumsum(sizes) - sizes < frames]}
         for index, episode in enumerate(itertools.islice(self.dataset.episodes(self.split), max(chosen)[0] + 1)):
-            fed = as_fed(episode.frames, episode.masks, self.settings)
             for start in range(0, lengths[index], _LONGEST_CLIP):
                 if (index, start) in chosen:
                     stop = start + _LONGEST_CLIP
-                    yield Clip(fed[start:stop], episode.actions[start : stop - 1])
+                    yield Clip(take(episode.observations, slice(start, stop)), episode.actions[start : stop - 1])
 
 
 class Limited:
     """Another source, of which no reading is longer than `most` frames."""
 
-    def __init__(self, source: Source, most: int) -> None:
+    def __init__(self, source: ClipSource, most: int) -> None:
         self.source, self.most, self.passes = source, most, source.passes
 
     def fits(self, frames: int) -> bool:
@@ -81,11 +88,11 @@ class Limited:
         return self.source.read(min(frames, self.most))
 
 
-class Windows:
-    """Any `tf.data.Dataset` of batches. One of unknown or endless size is read from its start, so it should shuffle."""
+class BatchClips:
+    """From any `tf.data.Dataset` of batches. One of unknown size is read from its start, so it should shuffle."""
 
-    def __init__(self, batches: tf.data.Dataset, seed: int, settings: Settings | None = None) -> None:
-        self.batches, self.seed, self.settings, self.readings = batches, seed, settings, 0
+    def __init__(self, batches: tf.data.Dataset, spec: Spec, seed: int) -> None:
+        self.batches, self.spec, self.seed, self.readings = batches, spec, seed, 0
         self.passes = self.length = batches.element_spec["frames"].shape[1]
         self._frames = np.inf
 
@@ -105,9 +112,15 @@ class Windows:
             size = len(batch["frames"]) * self.length
             if not met or random.random() * count * size < frames:
                 kept += size
-                fed = as_fed(batch["frames"], batch.get("masks"), self.settings)
-                yield from map(Clip, fed, batch["actions"].astype("float32"))
+                observations = observation_of(batch, self.spec)
+                for index, actions in enumerate(batch["actions"].astype("float32")):
+                    yield Clip(take(observations, index), actions)
             met += size
             if count < 0 and kept > frames:
                 return
         self._frames = met
+
+
+def take(items: Any, index: Any) -> Any:
+    """Indexes the first axis of every array in a `tf.nest`."""
+    return tf.nest.map_structure(lambda array: array[index], items)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oat_tf
-from oat_tf.state import State
+from oat_tf.state import SlotState
 from tests.model import tiny
 
 RED, GREEN, BLUE, WHITE = (1, -1, -1), (-1, 1, -1), (-1, -1, 1), (1, 1, 1)
@@ -18,8 +18,12 @@ def stream(model, *frames):
     state = dynamics.layout.empty(1, 1 + model.settings.memory)
     for objects in frames:
         state = dynamics.observe(dynamics.step(state, STILL) if states else state, tiny.detections(model, *objects))
-        states.append(State(*map(np.asarray, state)))
+        states.append(SlotState(*map(np.asarray, state)))
     return states
+
+
+def packed(state):
+    return np.concatenate(state, -1)
 
 
 def slot_of(state, thing):
@@ -38,17 +42,17 @@ def test_permuting_detections_leaves_the_aligned_slots_unchanged():
     shuffled = stream(model, OBJECTS[1::-1], [OBJECTS[2], OBJECTS[0], OBJECTS[1]])
     assert expected[-1].used.sum() == 4
     for one, other in zip(expected, shuffled, strict=True):
-        np.testing.assert_allclose(one.pack(), other.pack(), atol=1e-6)
+        np.testing.assert_allclose(packed(one), packed(other), atol=1e-6)
 
 
 @pytest.mark.parametrize("core", ["lstm", "transformer", "transformer+lstm"])
 def test_permuting_memory_slots_permutes_the_prediction(core):
     model, order = tiny.stirred(slots=4, memory=4, core=core), [0, 3, 4, 1, 2]
     state, action = stream(model, OBJECTS, OBJECTS)[-1], np.array([[1, -2]], "float32")
-    expected = np.asarray(model.dynamics.step(state, action).pack())
-    permuted = model.dynamics.step(State(*(field[:, order] for field in state)), action)
+    expected = packed(model.dynamics.step(state, action))
+    permuted = model.dynamics.step(SlotState(*(field[:, order] for field in state)), action)
     assert np.abs(np.asarray(permuted.latent) - state.latent[:, order]).max() > 1e-3
-    np.testing.assert_allclose(permuted.pack(), expected[:, order], atol=1e-5)
+    np.testing.assert_allclose(packed(permuted), expected[:, order], atol=1e-5)
 
 
 @pytest.mark.parametrize(("core", "interacts"), [("lstm", False), ("transformer+lstm", True)])

@@ -8,7 +8,7 @@ import tensorflow as tf
 import oat_export
 import oat_tf
 from oat_runtime.errors import OatError
-from oat_tf.batches import as_fed
+from oat_runtime.observation import Observation
 from oat_tf.noise import Noise
 from oat_tf.pixel_loss import pixel_error
 from tests.model import tiny
@@ -16,6 +16,10 @@ from tests.model.test_memory import OBJECTS, stream
 
 FRAMES, ACTIONS, MASKS = tiny.windows(2, 4, seed=0)
 BATCH = {"frames": FRAMES, "actions": ACTIONS, "masks": MASKS}
+
+
+def as_fed(frames, masks):
+    return Observation({"camera": frames}, masks=masks)
 
 
 def noise():
@@ -30,16 +34,18 @@ def fed():
 @pytest.mark.parametrize("monet", ["fast", "paper"])
 def test_true_masks_become_the_detections_in_the_order_of_their_ids(monet):
     model = oat_tf.OAT.from_preset("debug", tiny.SPEC, monet=monet, true_masks=True, slots=4)
-    encoded = model.encode(as_fed(FRAMES[0], MASKS[0], model.settings))
+    encoded = model.encode(as_fed(FRAMES[0], MASKS[0]))
     np.testing.assert_array_equal(np.argmax(encoded["masks"], 1), MASKS[0])
     np.testing.assert_array_equal(encoded["detections"][0, :, 0], [1, 1, 1, 0])
+    as_a_channel = np.concatenate([FRAMES[0], MASKS[0, ..., None].astype("uint8")], -1)
+    np.testing.assert_array_equal(model.encode(as_a_channel)["detections"], encoded["detections"])
 
 
 def test_true_masks_that_are_missing_or_too_many_are_refused(fed):
     with pytest.raises(OatError, match="masks=True"):
         fed({"frames": FRAMES, "actions": ACTIONS})
     with pytest.raises(OatError, match="needs 5 slots"):
-        as_fed(FRAMES, 2 * MASKS, fed.settings)
+        fed.feed.select(as_fed(FRAMES, 2 * MASKS))
     with pytest.raises(OatError, match="frames alone"):
         oat_export.live(fed)
 
@@ -48,7 +54,7 @@ def test_shuffling_moves_each_detection_with_its_mask_and_leaves_the_background(
     frames, _, masks = (part[:, 0] for part in tiny.windows(12, 2, seed=1))
     frames[:, 0, 0, 0] = np.arange(12)
     plain, mixed = (
-        model.encode(as_fed(frames, masks, model.settings))
+        model.encode(as_fed(frames, masks))
         for model in (
             oat_tf.OAT.from_preset("debug", tiny.SPEC, true_masks=True, shuffle_slots=s) for s in (False, True)
         )

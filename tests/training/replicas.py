@@ -11,8 +11,9 @@ import oat_data
 import oat_tf
 from oat_cli import train
 from oat_cli.main import main
+from oat_tf.training.journal import Journal
 from oat_tf.training.loop import Trainer
-from oat_tf.training.sources import Episodes
+from oat_tf.training.sources import SplitClips
 from tests.training import toy
 
 
@@ -45,8 +46,8 @@ def fit_real(dataset):
 
 def run_stages(dataset):
     model = toy.Toy(dataset.spec)
-    source, optimizer = Episodes(dataset, "train", 0), keras.optimizers.SGD(0.5)
-    Trainer(model, source, oat_tf.Warmup(steps=8), optimizer, verbose=False).run(toy.STAGES)
+    source, optimizer = SplitClips(dataset, "train", 0), keras.optimizers.SGD(0.5)
+    Trainer(Journal(model), source, oat_tf.Warmup(steps=8), optimizer, verbose=False).run(toy.STAGES)
     return toy.flat(model)
 
 

@@ -14,11 +14,12 @@ import oat_data
 import oat_tf
 from oat_cli.main import main
 from oat_runtime.errors import OatError
-from oat_tf.training import run as runs
+from oat_tf.layers.background_stage import BackgroundStage
 from oat_tf.training.budget import Progress
+from oat_tf.training.loop import Trainer
 from oat_tf.training.monitor import Monitor
-from oat_tf.training.sources import Episodes
-from oat_tf.training.stages import BackgroundStage, JointStage
+from oat_tf.training.sources import SplitClips
+from oat_tf.training.stages import JointStage
 from tests.training import toy
 
 
@@ -82,7 +83,7 @@ def test_a_run_is_not_changed_by_the_same_command_or_another(run, dataset, wider
 def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, wider, tmp_path, monkeypatch):
     trained = oat_tf.load(run)
     assert np.array_equal(toy.flat(oat_tf.adapt(trained, dataset.spec)), toy.flat(trained))
-    monkeypatch.setattr(runs, "warmup_stages", lambda _: [BackgroundStage])
+    monkeypatch.setattr(oat_tf.OAT, "warmup_stages", lambda _: [BackgroundStage])
     assert train(wider, tmp_path / "run", "--init", run, "--minutes", 0.001, "--slots", 3) == 0
     tuned = oat_tf.load(tmp_path / "run")
     assert (tuned.spec, tuned.settings.slots) == (wider.spec, 3)
@@ -100,8 +101,8 @@ def test_keep_perception_leaves_the_whole_budget_to_the_dynamics(dataset, wider,
     oat_tf.OAT.from_preset("debug", dataset.spec).save(first)
     assert train(wider, tmp_path / "run", "--init", first, "--keep-perception") == 1
     assert "cannot be kept" in capsys.readouterr().err
-    monkeypatch.setattr(runs.Trainer, "run", lambda _, chosen: stages.extend(stage.title for stage in chosen))
-    monkeypatch.setattr(Monitor, "result", lambda _: {})
+    monkeypatch.setattr(Trainer, "run", lambda _, chosen: stages.extend(stage.title for stage in chosen))
+    monkeypatch.setattr("oat_tf.runs.train._result", lambda *_: {})
     tuned = oat_tf.train(dataset, tmp_path / "run", init=first, keep_perception=True, minutes=1)
     assert stages == ["dynamics"] and tuned.finished == ("background", "perception") and tuned.sample is not None
 
@@ -125,7 +126,7 @@ def test_the_paper_preset_trains_end_to_end_in_float16(dataset, tmp_path):
 def test_the_joint_stage_is_kept_only_if_validation_improves(dataset, monkeypatch, improves):
     model = oat_tf.OAT.from_preset("debug", dataset.spec)
     model.finished, weight = ("dynamics",), model.trainable_weights[-1]
-    stage, monitor = JointStage(model), Monitor(model, Episodes(dataset, "validation", 0), None, False)
+    stage, monitor = JointStage(model), Monitor(model, SplitClips(dataset, "validation", 0), None, False)
     before = weight.numpy()
     best = before + (1 if improves else -1)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import oat_tf
 from oat_runtime.errors import OatError
 from oat_tf.noise import Noise
-from oat_tf.training.stages import DynamicsStage, JointStage
+from oat_tf.training.stages import DynamicsStage
 from tests.model import tiny
 from tests.training import toy
 
@@ -75,7 +75,7 @@ def test_a_tiny_model_learns_a_tiny_world(fitted):
 def test_plain_adam_only_polishes_a_warmed_up_model(fitted):
     """Adam moves a weight by about its learning rate in each of the 6 steps."""
     furthest = max(np.abs(a - b).max() for a, b in zip(fitted.warm, fitted.model.get_weights(), strict=True))
-    assert 0.5 < furthest / (6 * 1e-3 * JointStage.pace) < 1.5
+    assert 0.5 < furthest / (6 * 1e-3 * fitted.model.damping) < 1.5
 
 
 @pytest.mark.slow

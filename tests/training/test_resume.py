@@ -10,10 +10,12 @@ import pytest
 
 import oat_tf
 from oat_runtime.errors import OatError
+from oat_tf.batches import Feed
 from oat_tf.training import checkpoints, loop, pools
 from oat_tf.training.budget import Share, Warmup
 from oat_tf.training.checkpoints import Checkpoints
-from oat_tf.training.sources import Episodes
+from oat_tf.training.journal import Journal
+from oat_tf.training.sources import SplitClips
 from tests.training import toy
 
 
@@ -38,12 +40,10 @@ class At(loop.Observer):
 def train(dataset, folder, observer=None, seconds=0, seed=0, budget=None):
     model, saver = toy.Toy(dataset.spec, seed), Checkpoints(folder, seconds)
     loop.Trainer(
-        model,
-        Episodes(dataset, "train", seed),
+        Journal(model, saver),
+        SplitClips(dataset, "train", seed),
         budget or Warmup(steps=20),
         keras.optimizers.Adam(),
-        progress=saver.restore(model),
-        checkpoints=saver,
         observer=observer,
         verbose=False,
     ).run(toy.STAGES)
@@ -101,7 +101,7 @@ def test_a_full_disk_stops_nothing_and_spoils_no_checkpoint(dataset, tmp_path, u
         path.write_bytes(b"PK")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with pytest.warns(UserWarning, match="No space left"):
+    with pytest.warns(UserWarning, match="no room on the disk"):
         assert np.array_equal(train(dataset, tmp_path, At(9, lambda: monkeypatch.setattr(np, "savez", full))), unbroken)
     monkeypatch.undo()
     assert len(list(tmp_path.iterdir())) == 2
@@ -123,7 +123,7 @@ def test_data_larger_than_the_pool_is_read_in_turns_and_resumes(dataset, tmp_pat
 
     def counted(self, source):
         pool = read(self, source)
-        sizes.append(len(pool.items))
+        sizes.append(len(pool))
         return pool
 
     monkeypatch.setattr(toy.First, "read", counted)
@@ -137,20 +137,23 @@ def test_data_larger_than_the_pool_is_read_in_turns_and_resumes(dataset, tmp_pat
 
 def test_the_cache_of_detections_is_bounded(dataset, monkeypatch):
     monkeypatch.setattr(pools, "MOST_ENCODED", 12)
-    source = Episodes(dataset, "train", 0)
-    first, second = (pools.detection_pool(source, lambda frames: frames.mean(1)) for _ in range(2))
+    source = SplitClips(dataset, "train", 0)
+    first, second = (
+        pools.detection_pool(source, Feed(dataset.spec), lambda seen: seen.frames.mean(1)) for _ in range(2)
+    )
     assert len(first.items) == 12 and not first.whole
     assert not np.array_equal(first.items, second.items)
 
 
 def test_no_window_crosses_the_end_of_an_episode(dataset):
-    pool = pools.frame_pool(Episodes(dataset, "train", 0), dataset.spec.size)
+    pool = pools.frame_pool(SplitClips(dataset, "train", 0), Feed(dataset.spec))
     real = {
         (episode.frames[start : start + 4].tobytes(), episode.actions[start : start + 3].tobytes())
         for episode in dataset.episodes("train")
         for start in range(3)
     }
-    drawn = zip(*pool.draw(500, 4, np.random.default_rng(0)), strict=True)
+    observations, between = pool.draw(500, 4, np.random.default_rng(0))
+    drawn = zip(observations.frames, between, strict=True)
     assert {(frames.tobytes(), actions.tobytes()) for frames, actions in drawn} == real
 
 

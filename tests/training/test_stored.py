@@ -11,8 +11,8 @@ import pytest
 
 import oat_tf
 from oat_runtime.errors import OatError
+from oat_tf.layers.background_stage import BackgroundStage
 from oat_tf.training.checkpoints import Checkpoints
-from oat_tf.training.stages import BackgroundStage
 from tests.training import stored
 
 RUN = Path(__file__).parent / "run_v1"
@@ -38,7 +38,7 @@ def test_the_run_is_known_as_finished_and_its_checkpoint_opens(copy):
     stage = BackgroundStage(model)
     stage.compile()
     stage.optimizer.build(stage.trainable_weights)
-    checkpoints.restore_learner(stage)
+    checkpoints.restore_learner(model, stage)
     assert int(stage.optimizer.iterations) == 1
 
 

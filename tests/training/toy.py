@@ -1,7 +1,5 @@
 """A tiny world, and a model of a few weights that trains through the same machinery as OAT in a blink."""
 
-from unittest import mock
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -9,9 +7,10 @@ from keras import ops
 
 import oat_tf
 from oat_data import Episode
+from oat_tf.batches import Feed, as_batch
 from oat_tf.learner import Learner
 from oat_tf.training import fitting
-from oat_tf.training.stages import Stage
+from oat_tf.training.stage import TrainingStage
 
 SMALL = ["--preset", "debug", "--core", "lstm", "--slots", "2", "--steps", "4", "--checkpoint-seconds", "0"]
 """The arguments of `oat train` that trace most quickly."""
@@ -35,7 +34,7 @@ class Toy(Learner):
     def __init__(self, spec, seed=0):
         super().__init__(("guess", "size"), 100.0, seed)
         self.spec, self.seed, self.settings = spec, seed, oat_tf.Settings()
-        self.finished, self.sample = (), None
+        self.feed, self.finished, self.sample_episode = Feed(spec), (), None
         self.linear = keras.layers.Dense(2, kernel_initializer="ones")
         self.linear.build((None, 3))
 
@@ -47,22 +46,25 @@ class Toy(Learner):
         error = guess + noise.normal(ops.shape(guess)[0], 2) - batch["actions"][:, 0]
         return {"guess": ops.sum(error**2, 1), "size": ops.sum(guess**2, 1)}
 
+    def resume_settings(self, stored):
+        pass
+
+    def warmup_stages(self):
+        return STAGES
+
     def fit(self, x, warmup=None, **kwargs):
-        with (
-            mock.patch.object(fitting, "warmup_stages", lambda _: STAGES),
-            fitting.prepare_fit(self, warmup, x, (), {"verbose": 0, **kwargs}) as arguments,
-        ):
+        with fitting.prepare_fit(self, warmup, x, (), {"verbose": 0, **kwargs}) as arguments:
             return super().fit(**arguments)
 
 
-class First(Stage):
+class First(TrainingStage):
     title, steps_share, time_share, batch_size = "first", 0.25, 0.25, 16
 
     def __init__(self, model):
         super().__init__(model, model.linear, model.terms)
 
     def draw(self, pool, count, random, fraction):
-        return dict(zip(("frames", "actions"), pool.draw(count, 2, random), strict=True))
+        return as_batch(*pool.draw(count, 2, random))
 
     def loss_terms(self, batch, noise, training):
         return self.model.loss_terms(batch, noise, training)
