@@ -50,7 +50,8 @@ class _Fed:
 
     def roll(self, window: Episode, seen: int, _: Any) -> Rollout:
         self._masks = iter(window.masks)  # `roll_out` shows each frame once, in order
-        return roll_out(WorldModel.from_backend(self._live.description, self), window, seen)
+        world = WorldModel.from_backend(self._live.description, self)
+        return roll_out(world.with_settings(world.settings.without_camera_checks()), window, seen)
 
 
 def _roll_op3(model: OP3) -> Roll:
