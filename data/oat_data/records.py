@@ -1,7 +1,8 @@
 """TFRecord framing: a length, its checksum, the bytes, their checksum.
 
-TensorFlow has this too, but its reader cannot seek to a record, and importing it takes longer than converting a
-small recording does.
+No library serves. TensorFlow's reader cannot seek to a record, and importing it takes longer than converting a small
+recording does. The `tfrecord` package skips the checksums, and TensorBoard computes them in Python. All three hold a
+record whole, and in RLDS that is an episode from every camera.
 """
 
 import gzip

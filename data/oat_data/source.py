@@ -64,6 +64,7 @@ class Streams:
         joints: the signals that, joined in this order, are by the format's convention the robot's measured state.
         commands: the signals that are by their type commands, where no key is called `action`. One alone is chosen.
         clocks: the signals that hold times or counters, and so are never offered as actions or joints.
+        not_views: the cameras that the source marks as depth maps or second names, and so are read only on request.
         unread: what else the source holds, with a few words on each for `oat inspect`, such as a bag's other topics.
         topics: for each camera and signal of a bag, what the node needs to find it again.
         warnings: about this episode, which is converted all the same.
@@ -73,7 +74,6 @@ class Streams:
         likely_actions: where `action` joins columns of which some look like something else, the others.
         not_numbers: the columns of a table that were passed over because they hold words or nothing.
         in_step: whether the format itself promises a row of actions for each frame.
-        gap: where a clock or counter among the actions' columns jumps, as it does over a lost row.
     """
 
     cameras: dict[str, Frames] = dataclasses.field(default_factory=dict)
@@ -86,11 +86,11 @@ class Streams:
     likely_actions: tuple[str, ...] = ()
     not_numbers: tuple[str, ...] = ()
     in_step: bool = False
-    gap: str | None = None
     stamps: dict[str, Callable[[], Stamps]] = dataclasses.field(default_factory=dict)
     joints: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     clocks: tuple[str, ...] = ()
+    not_views: tuple[str, ...] = ()
     unread: Mapping[str, str] = dataclasses.field(default_factory=dict)
     topics: Mapping[str, Topic] = dataclasses.field(default_factory=dict)
     warnings: list[str] = dataclasses.field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A module for each format, each with a function `read` that gives a `Source`. `open_source` picks among them."""
+"""A reader for each format, which gives a `Recording`. `open_source` picks among them."""
 
 import dataclasses
 import importlib
@@ -6,17 +6,16 @@ from pathlib import Path
 
 from oat_data import records
 from oat_data.dataset import is_dataset, load
-from oat_data.readers import episodes, files
-from oat_data.source import Source, describe, listing
+from oat_data.readers import containers, episodes, files
+from oat_data.source import Recording, describe, listing
 from oat_runtime.errors import OatError
 
 __all__ = ["episodes", "open_source"]
 
-_CONTAINERS = {"hdf5": (".hdf5", ".h5", ".hdf"), "npz": (".npz",), "zarr": (".zarr.zip",), "bags": files.BAGS}
 _CATALOGUES = {"lerobot": "meta/info.json", "rlds": "dataset_info.json"}
 
 
-def open_source(path: Path, fill_chunks: bool = False) -> Source:
+def open_source(path: Path, fill_chunks: bool = False) -> Recording:
     if not path.exists():
         raise OatError(f"{path} does not exist")
     if is_dataset(path):
@@ -29,7 +28,7 @@ def open_source(path: Path, fill_chunks: bool = False) -> Source:
         raise OatError(f"{path}: {describe(error)}") from error
 
 
-def _open(root: Path, fill_chunks: bool) -> Source:
+def _open(root: Path, fill_chunks: bool) -> Recording:
     for name, catalogue in _CATALOGUES.items():
         if (root / catalogue).is_file():
             return _read(name, root)
@@ -46,22 +45,16 @@ def _open(root: Path, fill_chunks: bool) -> Source:
         folder, name = nested.popitem()
         return _read(name, folder)
 
-    kinds: dict[str, list[Path]] = {}
-    for path in found:
-        if kind := _container(path):
-            kinds.setdefault(kind, []).append(path)
-    if kinds:  # videos and pictures beside these are previews
-        name = max(kinds, key=lambda kind: len(kinds[kind]))
-        source = _read(name, root, kinds.pop(name), *([fill_chunks] if name == "zarr" else []))
-        others = [files.episode_name(root, path) for paths in kinds.values() for path in paths]
-        ignored = [f"read as {source.format}, which leaves out {listing(others, 5)}"] if others else []
-        return dataclasses.replace(source, warnings=[*source.warnings, *ignored])
+    bags = [path for path in found if path.name.lower().endswith(files.BAGS)]
+    stored = [path for path in found if containers.kind(path)]
+    if bags and len(bags) >= len(stored):
+        return _noting(root, _read("bags", root, bags), stored)
     # Sketchy's files have no extension, and one that is damaged must still be named.
     examples = [path for path in found if not path.suffix or ".tfrec" in path.name.lower()]
-    if any(map(records.is_tfrecord, examples)):
+    if all(files.is_about_setup(path.name) for path in stored) and any(map(_is_tfrecord, examples)):
         return _read("sketchy", root, [path for path in examples if not path.name.isupper()])  # not README or LICENSE
-    if any(path.suffix.lower() in (*files.VIDEOS, *files.IMAGES, ".npy") for path in found):
-        return _read("loose", root, found)
+    if stored or any(path.suffix.lower() in (*files.VIDEOS, *files.IMAGES, ".npy") for path in found):
+        return _noting(root, _open_files(root, found, fill_chunks), bags)
     held = listing((path.name for path in found), 5)
     raise OatError(
         f"{root} is in no format that OAT reads (its files: {held}). Name a LeRobot or RLDS folder, Sketchy, HDF5, "
@@ -69,13 +62,33 @@ def _open(root: Path, fill_chunks: bool) -> Source:
     )
 
 
-def _container(path: Path) -> str | None:
-    if path.is_dir():
-        return "zarr"
-    return next((kind for kind, endings in _CONTAINERS.items() if path.name.lower().endswith(endings)), None)
+def _open_files(root: Path, found: list[Path], fill_chunks: bool) -> Recording:
+    """Where files of arrays hold the frames, any videos are previews. Where they do not, they hold the actions."""
+    stores = containers.list_contents([path for path in found if containers.kind(path)], fill_chunks)
+    if found == [root] and containers.hold_pictures(stores, need_actions=False):
+        return containers.read(root, stores)
+    from oat_data.readers import loose
+
+    folder, paths = (root.parent, loose.with_partners(root)) if found == [root] else (root, found)
+    clips = loose.find_clips(folder, paths)
+    tables = loose.find_tables(folder, paths, clips)
+    if stores and (not clips or containers.hold_pictures(stores, need_actions=bool(tables))):
+        return containers.read(root, stores)
+    stores = stores or containers.list_contents([path for path in paths if containers.kind(path)], fill_chunks)
+    return loose.read(str(root), folder, clips, tables, stores)
 
 
-def _read(name: str, *arguments: object) -> Source:
+def _is_tfrecord(path: Path) -> bool:
+    return path.is_file() and records.is_tfrecord(path)
+
+
+def _noting(root: Path, recording: Recording, others: list[Path]) -> Recording:
+    names = [files.episode_name(root, path) for path in others]
+    ignored = [f"read as {recording.format}, which leaves out {listing(names, 5)}"] if others else []
+    return dataclasses.replace(recording, warnings=[*recording.warnings, *ignored])
+
+
+def _read(name: str, *arguments: object) -> Recording:
     """Imports only the reader that is needed, since each format's library takes a while to load."""
-    source: Source = importlib.import_module(f"{__name__}.{name}").read(*arguments)
-    return source
+    recording: Recording = importlib.import_module(f"{__name__}.{name}").read(*arguments)
+    return recording

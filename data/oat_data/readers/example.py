@@ -22,7 +22,7 @@ _LENGTH_DELIMITED = 2
 
 
 def features(file: BufferedIOBase, record: range) -> dict[str, Any]:
-    """Each feature's values, which have a length and slices. Strings can also be iterated over."""
+    """Each feature's values, which have a length: numbers are read by slices, and strings one at a time."""
     found = {}
     for _, mapping in _fields(file, record):
         for _, entry in _fields(file, mapping):
@@ -47,11 +47,8 @@ class _Strings:
     def __len__(self) -> int:
         return len(self._spans)
 
-    def __iter__(self) -> Iterator[bytes]:
-        return (_read(self._file, span) for span in self._spans)
-
-    def __getitem__(self, rows: slice) -> "_Strings":
-        return _Strings(self._file, self._spans[rows])
+    def __getitem__(self, row: int) -> bytes:
+        return _read(self._file, self._spans[row])
 
 
 class _Numbers:

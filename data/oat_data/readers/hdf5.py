@@ -11,71 +11,89 @@ from typing import Any
 import h5py
 import numpy as np
 
-from oat_data.readers import arrays, media
-from oat_data.readers.files import episode_name, natural, require
-from oat_data.source import Deferred, Entry, Source, Streams
+from oat_data.readers import arrays, links, media, names, video
+from oat_data.readers.contents import Contents
+from oat_data.readers.cuts import Cut
+from oat_data.readers.files import require
+from oat_data.source import Deferred, Streams
+from oat_runtime.errors import OatError
 
 _ROBONET_CAMERA = re.compile(r"(env/cam\d+_video)/frames?\d*")
 
 
-def read(root: Path, paths: Sequence[Path]) -> Source:
-    entries = []
-    for path in paths:
-        name = episode_name(root, path)
-        try:
-            with _file(path) as file:
-                parts = _episodes(file)
-        except (OSError, ValueError):  # opening it as an episode reports the fault, where --skip-bad can pass over it
-            parts = [("", "/", None)]
-        entries += [
-            Entry(f"{name}/{part}".rstrip("/"), functools.partial(_open, path.absolute(), group, rows))
-            for part, group, rows in parts
-        ]
-    return Source(str(root), "HDF5", entries)
+def contents(path: Path) -> Contents:
+    require(path)
+    with _file(path) as file:
+        parent = "/data" if isinstance(file.get("data"), h5py.Group) else "/"
+        if groups := arrays.episode_groups(file[parent]):
+            parts = {group: functools.partial(_open, path, f"{parent}/{group}", None) for group in groups}
+            return Contents(parts, linked=links.files_reached(file))
+        datasets = links.walk(file).datasets
+        encoded = _take_encoded(datasets)
+        cuts = arrays.episode_cuts(datasets, encoded)
+        parts = {name: functools.partial(_open, path, parent, cut) for name, cut in cuts.items()}
+        return Contents(parts or {"": functools.partial(_open, path, "/", None)}, True, links.files_reached(file))
 
 
 def _file(path: Path) -> h5py.File:
     return h5py.File(path, "r", locking=False)  # locks fail on read-only and network file systems
 
 
-def _episodes(file: h5py.File) -> list[tuple[str, str, range | None]]:
-    """The name, group and rows of each episode in a file."""
-    parent = file["data"] if isinstance(file.get("data"), h5py.Group) else file
-    if groups := arrays.episode_groups(parent):
-        return [(group, f"{parent.name}/{group}", None) for group in groups]
-    cuts = arrays.episode_rows(_datasets(file))
-    return [(name, parent.name, rows) for name, rows in cuts.items()] or [("", "/", None)]
-
-
-def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
-    keys: list[str] = []
-    group.visit(keys.append)
-    return {key: member for key in sorted(keys, key=natural) if isinstance(member := group[key], h5py.Dataset)}
-
-
 @contextlib.contextmanager
-def _open(path: Path, group: str, rows: range | None) -> Iterator[Streams]:
-    require(path)
+def _open(path: Path, group: str, cut: Cut | None) -> Iterator[Streams]:
     with _file(path) as file:
-        datasets = _datasets(file[group])
+        folder, _, name = group.rpartition("/")
+        parent = file[folder or "/"]
+        members = links.walk(links.follow(parent, name) if name else file)
+        datasets = members.datasets
         robonet: dict[str, list[h5py.Dataset]] = {}
         for key in list(datasets):
             if match := _ROBONET_CAMERA.fullmatch(key):
                 robonet.setdefault(match[1], []).append(datasets.pop(key))
-        encoded = {key: datasets.pop(key) for key in list(datasets) if _holds_images(datasets[key])}
+        encoded = _take_encoded(datasets)
 
-        streams = arrays.streams_of(datasets, rows)
+        streams = arrays.streams_of(datasets, cut, encoded)
+        streams.bgr = dict.fromkeys(encoded)  # ALOHA hands its camera's arrays to OpenCV, which takes any for BGR
         for key, parts in robonet.items():
             streams.cameras[key] = functools.partial(_robonet_frames, parts)
             streams.bgr[key] = _text(parts[0].attrs.get("image_format")) == "BGR"
-        for key, dataset in encoded.items():
-            streams.cameras[key] = functools.partial(_encoded_frames, dataset, rows or range(len(dataset)))
-            streams.bgr[key] = None  # ALOHA hands its camera's arrays to OpenCV, which takes any for BGR
-        declared = {**file.attrs, **file[group].parent.attrs}
+        streams.not_views = tuple(key for key in members.aliases if key in streams.cameras)
+        for key in members.aliases & {"action", "actions"} if {"action", "actions"} <= set(datasets) else ():
+            del streams.signals[key]
+        for key, cause in members.broken.items():
+            if names.is_action(key):
+                raise OatError(cause)
+            streams.cameras[key] = functools.partial(_refuse, cause)  # what it was, nobody can tell
+        streams.labels = {key: _labels(datasets[key]) for key in streams.signals if not names.is_action(key)}
+        declared = {**file.attrs, **parent.attrs}
         streams.fps = _rate(declared)
         # LIBERO's own script stores each picture beside the action that led to it. These attributes are its mark.
         streams.action_offset = int({"macros_image_convention", "bddl_file_name"} <= set(declared))
         yield streams
+
+
+def _take_encoded(datasets: dict[str, h5py.Dataset]) -> dict[str, "_Images"]:
+    return {key: _Images(datasets.pop(key)) for key in list(datasets) if _holds_images(datasets[key])}
+
+
+class _Images:
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, row: int) -> bytes:
+        return _bytes(self._dataset[row])
+
+
+def _refuse(cause: str) -> Iterator[Deferred]:
+    raise OatError(cause)
+
+
+def _labels(dataset: h5py.Dataset) -> list[str]:
+    given = next((dataset.attrs[key] for key in ("names", "joint_names", "columns") if key in dataset.attrs), ())
+    return [_text(name) for name in np.ravel(given)]
 
 
 def _holds_images(dataset: h5py.Dataset) -> bool:
@@ -89,14 +107,10 @@ def _bytes(cell: Any) -> bytes:
     return cell.tobytes() if isinstance(cell, np.ndarray | np.void) else cell if isinstance(cell, bytes) else b""
 
 
-def _encoded_frames(dataset: h5py.Dataset, rows: range) -> Iterator[Deferred]:
-    return media.image_frames(_bytes(dataset[row]) for row in rows)
-
-
 def _robonet_frames(parts: Sequence[h5py.Dataset]) -> Iterator[Deferred]:
     """`frames` is a whole MP4; `frame0`, `frame1` and so on are JPEGs."""
     if parts[0].name.endswith("frames"):
-        return media.video_frames(parts[0][()].tobytes())
+        return video.frames(parts[0][()].tobytes())
     return media.image_frames(part[()].tobytes() for part in parts)
 
 

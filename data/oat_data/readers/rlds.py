@@ -1,12 +1,10 @@
 """RLDS, the format of Open X-Embodiment: a TFDS folder in which each record is an episode with a sequence of `steps`.
 
-The records are read without TensorFlow, so that only the chosen camera is ever decoded.
+The records are read without TensorFlow, so that only the chosen cameras are ever decoded.
 """
 
 import contextlib
 import functools
-import math
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from oat_data import records
-from oat_data.readers import arrays, example, media
+from oat_data.readers import arrays, cuts, example, names, steps
 from oat_data.readers.files import is_downloaded, read_json
-from oat_data.source import Entry, Source, Streams
+from oat_data.source import Entry, Recording, Streams
 from oat_runtime.errors import OatError
 
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+_FLAGS = ("is_first", "is_last", "is_terminal")
 
 
-def read(root: Path) -> Source:
+def read(root: Path) -> Recording:
     info = read_json(root / "dataset_info.json", "name", "splits")
     declared = read_json(root / "features.json")
     if "content" in declared:  # as older releases of TFDS wrote it
@@ -30,12 +29,12 @@ def read(root: Path) -> Source:
         from google.protobuf import json_format
 
         declared = json_format.MessageToDict(tfds.features.FeatureConnector.from_json(declared).to_proto())
-    steps = declared.get("featuresDict", {}).get("features", {}).get("steps", {}).get("sequence")
-    if steps is None:
+    sequence = declared.get("featuresDict", {}).get("features", {}).get("steps", {}).get("sequence")
+    if sequence is None:
         raise OatError(f"{root} is a TFDS data set but not RLDS: features.json declares no sequence of `steps`")
     if (container := info.get("fileFormat", "tfrecord")) != "tfrecord":
         raise OatError(f"{root} is stored as {container}; rewrite it with `tfds convert_format` as tfrecord")
-    leaves = dict(_leaves(steps["feature"], ""))
+    leaves = dict(steps.leaves(sequence["feature"]))
     entries, total = [], 0
     for split in info["splits"]:
         lengths, first = list(map(int, split.get("shardLengths", ()))), 0
@@ -51,10 +50,10 @@ def read(root: Path) -> Source:
             first += length
         total += first
     if not entries:
-        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded")
+        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded into this folder")
     missing = total - len(entries)
     warnings = [f"a partial download: {missing} of the {total} episodes listed are missing"] if missing else []
-    return Source(str(root), "RLDS", entries, warnings)
+    return Recording(str(root), "RLDS", entries, warnings)
 
 
 def _shard_name(dataset: str, split: dict[str, Any], index: int, count: int) -> str:
@@ -71,51 +70,38 @@ def _shard_name(dataset: str, split: dict[str, Any], index: int, count: int) -> 
     return name
 
 
-def _leaves(feature: dict[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The images and the fixed-size tensors of numbers in a step. Text and nested sequences are of no use."""
-    for name, child in feature.get("featuresDict", {}).get("features", {}).items():
-        yield from _leaves(child, f"{key}/{name}".lstrip("/"))
-    if "image" in feature and feature["image"].get("dtype") != "float32":  # TFDS packs float depth into four channels
-        yield key, {"encoding": "image"}
-    elif "classLabel" in feature:
-        yield key, {"encoding": "none", "dtype": "int64", "shape": ()}
-    elif "tensor" in feature and feature["tensor"]["dtype"] not in ("string", "object", "str", "bfloat16"):
-        tensor = feature["tensor"]
-        shape = tuple(map(int, tensor.get("shape", {}).get("dimensions", ())))
-        if min(shape, default=1) > 0:
-            yield key, {"encoding": tensor.get("encoding", "none").lower(), "dtype": tensor["dtype"], "shape": shape}
-
-
 @contextlib.contextmanager
-def _open(shard: Path, start: int | None, leaves: dict[str, dict[str, Any]]) -> Iterator[Streams]:
+def _open(shard: Path, start: int | None, leaves: dict[str, steps.Leaf]) -> Iterator[Streams]:
     if start is None:
         raise OatError(f"{shard.name} is cut short or damaged before this episode")
     with shard.open("rb") as file:
         file.seek(start)
-        features = example.features(file, records.locate(file))
-        stored = {key: features[f"steps/{key}"] for key in sorted(leaves) if f"steps/{key}" in features}
-        images = [key for key in stored if leaves[key]["encoding"] == "image"]
-        tensors = {key: _Steps(stored[key], **leaves[key]) for key in stored if key not in images}
-        streams = arrays.streams_of(tensors)
+        tensors, images, unread = steps.columns(example.features(file, records.locate(file)), leaves)
+        streams = arrays.streams_of(tensors, _without_padding(tensors), images)
+        for key, why in unread.items():
+            if names.is_action(key):  # an action that lacks a part must not pass for whole
+                streams.signals[key] = functools.partial(_refuse, f"its {key!r} {why}; choose the others with --action")
         streams.in_step = True
-        for key in images:
-            streams.cameras[key] = functools.partial(media.image_frames, stored[key])
         yield streams
 
 
-class _Steps:
-    """One tensor of every step: a flat list of numbers, or a string of raw or compressed bytes for each step."""
+def _without_padding(tensors: dict[str, Any]) -> cuts.Cut | None:
+    flags = {key: tensors[key][0 : tensors[key].shape[0]].ravel() != 0 for key in _FLAGS if key in tensors}
+    if not flags:
+        return None
+    none = np.zeros(min(map(len, flags.values())), bool)
+    first, last, terminal = (flags[key][: len(none)] if key in flags else none for key in _FLAGS)
+    # Some sets never mark the last step. A terminal one is the last if nothing is done after it.
+    if not last.any() and terminal[:-1].any():
+        after = slice(int(terminal.argmax()) + 1, len(terminal))
+        idle = not any(tensor[after].any() for key, tensor in tensors.items() if names.is_action(key))
+        last = terminal if idle and not terminal[after].any() else last
+    # A flag that is on throughout says nothing.
+    episodes = cuts.unpadded(*(none if flag.all() else flag for flag in (first, last)))
+    if len(episodes) > 1:
+        raise OatError(f"is_first starts a second episode at its step {episodes[1].start}; save a record for each")
+    return cuts.Cut(episodes[0]) if episodes and len(episodes[0]) < len(none) else None
 
-    def __init__(self, values: Any, encoding: str, dtype: str, shape: tuple[int, ...]) -> None:
-        self._values, self._encoding = values, encoding
-        self.dtype = np.dtype(dtype)
-        self.shape = (len(values) // math.prod(shape) if encoding == "none" else len(values), *shape)
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        if self._encoding == "none":
-            size = math.prod(self.shape[1:])
-            flat = np.array(self._values[rows.start * size : rows.stop * size]).astype(self.dtype)
-        else:
-            unpack = zlib.decompress if self._encoding == "zlib" else bytes
-            flat = np.frombuffer(b"".join(map(unpack, self._values[rows])), self.dtype)
-        return flat.reshape(-1, *self.shape[1:])
+def _refuse(cause: str) -> np.ndarray:
+    raise OatError(cause)

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from oat_data import limits, records
-from oat_data.readers import media
+from oat_data.readers import clocks, media, names
 from oat_data.readers.files import episode_name
-from oat_data.source import Deferred, Entry, Source, Streams, listing
+from oat_data.source import Deferred, Entry, Recording, Streams, listing
 from oat_runtime.errors import OatError
 
 _FPS = 10.0
 
 
-def read(root: Path, paths: Sequence[Path]) -> Source:
+def read(root: Path, paths: Sequence[Path]) -> Recording:
     entries = [Entry(episode_name(root, path), functools.partial(_open, path.absolute())) for path in paths]
-    return Source(str(root), "Sketchy", entries)
+    return Recording(str(root), "Sketchy", entries)
 
 
 @contextlib.contextmanager
@@ -41,6 +41,9 @@ def _open(path: Path) -> Iterator[Streams]:
             streams.signals[key] = functools.partial(_signal, path, key)
         elif len(values) == 1 and media.is_image(values[0]):
             streams.cameras[key] = functools.partial(_frames, path, key)
+    # Its times are float32 seconds since 1970, which move once in two minutes, so they are no use as stamps.
+    streams.clocks = tuple(key for key in streams.signals if clocks.is_named(key) or key.endswith("_time"))
+    streams.joints = names.joints(streams.signals)
     yield streams
 
 

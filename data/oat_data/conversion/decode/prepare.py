@@ -48,8 +48,6 @@ def prepare(entry: Entry, recipe: Recipe, warnings: list[str]) -> Iterator[tuple
                     dataclasses.replace(part, name=f"{family}#{index + 1}" if index else family, joints=joints),
                 )
         frames = decoder.check_counts()
-        if streams.gap and len(timeline.commands) < recipe.actions_per_frame * frames:
-            raise OatError(f"it has {frames} frames, and {streams.gap}: restore the row that is missing there")
         warnings += streams.warnings
     if problems:
         raise problems[0]

@@ -27,7 +27,8 @@ class Doubt(OatError):
 def plausible_cameras(found: Survey) -> list[str]:
     """Those that show something; and of these the ordinary views, if there are any."""
     live = [key for key in found.clips if not found.is_blank(key)]
-    views = [key for key in live if not _NOT_A_VIEW.search(key)] or live
+    marked = {key for streams in found.streams for key in streams.not_views}
+    views = [key for key in live if key not in marked and not _NOT_A_VIEW.search(key)] or live
     # Beside a colour camera, an array without channels is a depth map or a matrix of states.
     return [key for key in views if found.clips[key][0][0].ndim == 3] or views
 

@@ -7,13 +7,14 @@ A path's identity is its numbers, and those of its words that occur among both t
 import collections
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
 
-from oat_data.readers.files import natural
+from oat_data.readers.files import is_about_setup, natural
 
 _TOKEN = re.compile(r"(?:cam(?:era)?|view)[_\- ]?[0-9]+|[0-9]+|[^\W0-9_]+", re.IGNORECASE)
 Identity = tuple[str, ...]
+Marks = list[re.Match[str]]
 
 
 @dataclasses.dataclass
@@ -29,25 +30,59 @@ def pair(clips: Sequence[str], tables: Sequence[str]) -> list[Pair]:
     shared = _words(clips) & _words(tables)
     clip_stems = {_stem(clip) for clip in clips}
     repeats = collections.Counter(map(_stem, tables))
-    episodes: dict[Identity, Pair] = collections.defaultdict(Pair)
+    marked: dict[str, Marks] = {}
+    episodes: dict[Identity, tuple[list[str], list[str]]] = collections.defaultdict(lambda: ([], []))
     for table in tables:
         marks, stem = _marks(table, shared), _stem(table)
         if repeats[stem] > 1 and stem not in clip_stems and not re.search("[0-9]", stem):
             marks = [mark for mark in marks if mark.start() < table.rfind("/")]  # `left_arm.csv` in every folder
-        _add(episodes[_identity(marks)].tables, table, marks)
+        marked[table] = marks
+        episodes[_identity(marks)][1].append(table)
 
     # `run` beside `run_2` may be an episode, but `notes` at the top must not collect every clip that lacks actions.
-    broad = {identity[:length] for identity in episodes for length in range(len(identity))}
+    steps = {identity for identity, (_, own) in episodes.items() if not all(map(is_about_setup, own))}
+    broad = {identity[:length] for identity in steps or episodes for length in range(len(identity))}
     for clip in clips:
         marks = _marks(clip, shared)
-        for length in reversed(range(len(marks) + 1)):
-            identity = _identity(marks[:length])
-            episode = episodes.get(identity)
-            if episode and (identity not in broad or _stem(clip) in map(_stem, episode.tables.values())):
-                _add(episode.clips, clip, marks[:length])
+        prefixes = [marks[:length] for length in reversed(range(len(marks) + 1))]
+        # `20000001_intrinsics.json` must not take the camera of that number from the episode around it.
+        for prefix in sorted(prefixes, key=lambda prefix: _identity(prefix) not in steps):
+            identity = _identity(prefix)
+            if identity in episodes and (identity not in broad or _stem(clip) in map(_stem, episodes[identity][1])):
+                marked[clip] = prefix
+                episodes[identity][0].append(clip)
                 break
-    paired = [episode for episode in episodes.values() if episode.clips]
+
+    paired = []
+    for own_clips, own_tables in (part for episode in episodes.values() for part in _apart(*episode, marked)):
+        paired.append(Pair())
+        for named, paths in ((paired[-1].clips, own_clips), (paired[-1].tables, own_tables)):
+            for path in paths:
+                _add(named, path, marked[path])
+    paired = [episode for episode in paired if episode.clips]
     return sorted(paired, key=lambda episode: natural(next(iter(episode.tables.values()))))
+
+
+def _apart(clips: list[str], tables: list[str], marked: dict[str, Marks]) -> list[tuple[list[str], list[str]]]:
+    """Splits files whose identities agree but are spelled differently, as `speed_0.05` and `speed_0.5` are."""
+
+    def spelling(path: str) -> str:
+        signed = (re.search("(?<![^\\W_])[-+]$", path[: mark.start()]) for mark in marked[path])
+        return " ".join(f"{sign[0] if sign else ''}{mark[0]}" for sign, mark in zip(signed, marked[path], strict=True))
+
+    def up_to_last_mark(path: str) -> str:
+        return path[: marked[path][-1].end()] if marked[path] else ""
+
+    ways: tuple[Callable[[str], str], ...] = (up_to_last_mark, spelling)
+    for spell in ways:
+        spellings = dict.fromkeys(map(spell, tables))
+        if len(spellings) > 1 and all(spell(clip) in spellings for clip in clips):
+            parts = [
+                ([c for c in clips if spell(c) == one], [t for t in tables if spell(t) == one]) for one in spellings
+            ]
+            if sum(bool(own) for own, _ in parts) > 1:
+                return parts
+    return [(clips, tables)]
 
 
 def _add(named: dict[str, str], path: str, identity: Sequence[re.Match[str]]) -> None:

@@ -1,8 +1,13 @@
-"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused."""
+"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused.
+
+The `csv` module splits the lines. The delimiter is found here, since `csv.Sniffer` is misled by a title above the
+header and by decimal commas.
+"""
 
 import collections
 import csv
 import dataclasses
+import functools
 import io
 import re
 
@@ -14,6 +19,9 @@ from oat_runtime.errors import OatError
 _NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)|true|false", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _DRESSED = re.compile(r"[-+(']?[0-9]{1,3}([.,' \xa0\u202f]?[0-9]{3})*([.,][0-9]+)?\)?\s?(%|°|[a-z/]{1,5})?")
+_LIST = re.compile(r"[a-z.]*\(?\[.*\].*|\(.*[0-9)], .*\)", re.DOTALL)
+_LIST_WRAPPING = re.compile(r"\b(dtype|device)=[^,)]*|[a-z][\w.]*\(|[][()]")  # as in `array([1., 2.], dtype=float32)`
+_BARE_LIST = re.compile(r"(?:^|(?<=[,;\t])) ?(\[[-+.,0-9e ]+\])", re.MULTILINE)
 _TRUTHS = {"true": "1", "false": "0"}
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -27,39 +35,36 @@ class Column:
     cells: list[str]
     mark: str | None
 
+    @functools.cached_property
     def numbers(self) -> np.ndarray:
-        """An empty cell in the last row is NaN, since no action need follow the last frame."""
-        foreign = "." if self.mark == "," else ","
-        for line, cell in zip(self.lines, self.cells, strict=True):
-            where = f"line {line} has {cell!r} in column {self.name!r}"
-            if not _NUMBER.fullmatch(cell) and (cell or line != self.lines[-1]):
-                raise OatError(f"{where}, which is not a plain number")
-            if foreign in cell:
-                raise OatError(f"{where}, where {foreign!r} may mark decimals or thousands; use decimal points only")
-        return np.array([float(_TRUTHS.get(cell.lower(), cell.replace(",", ".") or "nan")) for cell in self.cells])
+        """[N,1], or [N,W] if the cells hold lists. An empty last cell is NaN: no action need follow the last frame."""
+        rows = [self._row(line, cell) for line, cell in zip(self.lines, self.cells, strict=True)]
+        width = collections.Counter(len(row) for row in rows if row).most_common(1)[0][0] if any(rows) else 1
+        rows[-1] = rows[-1] or [np.nan] * width
+        for line, cell, row in zip(self.lines, self.cells, rows, strict=True):
+            if len(row) != width:
+                raise OatError(f"{self._where(line, cell)}, where the other lines have a list of {width}")
+        return np.array(rows)
 
-    def check_order(self) -> None:
-        back = np.flatnonzero(np.diff(self.numbers()) < 0)
-        if back.size:
-            raise OatError(f"{self.name!r} goes backwards at line {self.lines[back[0] + 1]}; sort the rows by time")
+    def _row(self, line: int, cell: str) -> list[float]:
+        if not cell and line == self.lines[-1]:
+            return []
+        if items := _items(cell):
+            return [float(_TRUTHS.get(item.lower(), item)) for item in items]
+        if not _NUMBER.fullmatch(cell):
+            raise OatError(f"{self._where(line, cell)}, which is not a plain number{' or list' * ('[' in cell)}")
+        if (foreign := "." if self.mark == "," else ",") in cell:
+            raise OatError(
+                f"{self._where(line, cell)}, where {foreign!r} may mark decimals or thousands; use decimal points only"
+            )
+        return [float(_TRUTHS.get(cell.lower(), cell.replace(",", ".")))]
 
-    def gap(self) -> str | None:
-        """Where it jumps, if it rises steadily everywhere else."""
-        steps = np.diff(self.numbers())
-        usual = np.median(steps) if len(steps) > 2 else 0
-        odd = np.flatnonzero(np.abs(steps - usual) > 0.5 * usual)
-        if usual > 0 and len(odd) == 1 and steps[odd[0]] > usual:
-            return f"{self.name!r} jumps at line {self.lines[odd[0] + 1]}"
-        return None
-
-    def ticks(self) -> bool:
-        """Whether it rises steadily, as a clock or a counter does."""
-        steps = np.diff(self.numbers())
-        return len(steps) > 1 and bool(steps.min() > 0.5 * steps.max() > 0)
+    def _where(self, line: int, cell: str) -> str:
+        return f"line {line} has {cell!r} in column {self.name!r}"
 
 
-def columns(data: bytes) -> tuple[dict[str, Column], list[str]]:
-    """The columns that hold numbers, by the header's names or else numbered from 1, and the names of the others."""
+def columns(data: bytes) -> tuple[dict[str, Column], dict[str, Column]]:
+    """The columns that hold numbers, and the others, by the header's names or else numbered from 1."""
     text = data.decode("utf-8-sig", errors="replace").replace("−", "-")  # only names can be anything but ASCII
     if "\0" in text:
         raise OatError("it is not UTF-8 text; save it as CSV UTF-8")
@@ -85,21 +90,30 @@ def columns(data: bytes) -> tuple[dict[str, Column], list[str]]:
         raise OatError(f"its header names {len(header)} columns and its rows have {width}")
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise OatError(f"several columns are called {repeated[0]!r}; give each its own name")
-    commas = [cells[index] for _, cells in body for index in numeric if re.fullmatch("[^.]*,[^.]*", cells[index])]
+    commas = [cells[index] for _, cells in body for index in numeric if re.fullmatch("[^.[(]*,[^.]*", cells[index])]
     mark = "." if not commas else "," if delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)) else None
     lines = [line for line, _ in body]
-    found = {
-        name: Column(name, lines, [cells[index] for _, cells in body], mark)
-        for name, index in zip(names, numeric, strict=True)
+    wordy = {
+        index: name
+        for index, name in enumerate(header or [str(index + 1) for index in range(width)])
+        if name and name not in names
     }
-    return found, [name for name in header if name and name not in found]
+
+    def column(index: int, name: str) -> Column:
+        return Column(name, lines, [cells[index] for _, cells in body], mark)
+
+    found = {name: column(index, name) for name, index in zip(names, numeric, strict=True)}
+    return found, {name: column(index, name) for index, name in wordy.items()}
 
 
 def _rows(text: str) -> tuple[str, list[Row]]:
     """The delimiter, judged by a line of data, and the rows that are not blank."""
-    lines = [line for line in text.splitlines() if re.search("[0-9]", line) and not line.startswith("#")] or [""]
+    if '"' not in text:
+        text = _BARE_LIST.sub(r'"\1"', text)
+    unquoted = re.sub('"[^"]*"', '"0"', text)
+    lines = [line for line in unquoted.splitlines() if re.search("[0-9]", line) and not line.startswith("#")] or [""]
     limits.check_length(len(lines) - 1)
-    typical = re.sub('"[^"]*"', "x", lines[len(lines) // 2]).strip()
+    typical = lines[len(lines) // 2].strip()
     delimiter = next((mark for mark in ";\t|, " if mark in typical), ",")
     # NumPy writes its header as a comment.
     reader = csv.reader(io.StringIO(text.removeprefix("# "), newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -140,4 +154,14 @@ def _split_header(rows: list[Row], numeric: list[int]) -> tuple[list[str], list[
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or _items(cell))
+
+
+def _items(cell: str) -> list[str]:
+    """The numbers in a list as Python, NumPy or PyTorch prints it. None, if a comma may be a decimal mark."""
+    if not _LIST.fullmatch(cell):
+        return []
+    inner = _LIST_WRAPPING.sub(" ", cell).strip(", \n")
+    items = [item for item in re.split(r"[\s,;]+", inner) if item]
+    mixed = re.search("[0-9],[0-9]", inner) and re.search(r"[0-9]\s*(;|\s)\s*[-0-9]|, ", inner) and "." not in inner
+    return items if all(map(_NUMBER.fullmatch, items)) and not mixed else []

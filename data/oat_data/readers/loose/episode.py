@@ -1,0 +1,119 @@
+"""One episode's clips and tables, as one set of streams."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from oat_data.readers import arrays, clocks, files, names, times, video
+from oat_data.readers.contents import Opener
+from oat_data.readers.loose import sequences
+from oat_data.readers.npz import StoredArray
+from oat_data.source import NotDownloaded, Stamps, Streams, describe
+from oat_runtime.errors import OatError
+
+_OTHER_RATE = 0.1  # two rates that differ by more than this part are not one rate measured twice
+
+
+@contextlib.contextmanager
+def streams(clips: Mapping[str, list[Path]], sheets: Mapping[str, tuple[str, Opener]]) -> Iterator[Streams]:
+    """Both are keyed by a name that is the same in every episode. A sheet is a file's name and its opener."""
+    with contextlib.ExitStack() as stack:
+        tables = _tables(sheets, stack)
+        timetables = {key: tables.pop(key) for key in list(tables) if _has_only_clocks(tables[key])}
+        found, lengths, rates = _merge(tables), {}, {}
+        for key, parts in clips.items():
+            suffix = parts[0].suffix.lower()
+            if suffix in files.IMAGES:
+                found.cameras[key], lengths[key] = functools.partial(sequences.frames, parts), len(parts)
+                found.stamps[key] = functools.partial(sequences.stamps, parts)
+            elif suffix == ".npy":
+                stored = StoredArray(stack.enter_context(parts[0].open("rb")))
+                found.cameras[key], lengths[key] = (
+                    arrays.streams_of({"frames": stored}).cameras["frames"],
+                    stored.shape[0],
+                )
+            else:
+                found.cameras[key] = functools.partial(video.frames, parts[0])
+                with contextlib.suppress(OatError):  # a damaged video matters only if it is the one decoded
+                    shown, rates[key] = video.timing(parts[0])
+                    found.not_views += (key,) * video.is_depth(parts[0])
+                    if shown is not None:
+                        stamps = Stamps(shown, name=f"the time of {parts[0].name}", place="frame {}".format)
+                        found.stamps[key], lengths[key] = functools.partial(clocks.given, stamps), len(shown)
+        found.fps = next(iter(rates.values())) if len(set(rates.values())) == 1 else found.fps
+        _add_timetables(found, timetables, lengths)
+        _start_together(found, [key for key in rates if key in lengths])
+        yield found
+
+
+def _tables(sheets: Mapping[str, tuple[str, Opener]], stack: contextlib.ExitStack) -> dict[str, Streams]:
+    """A file that cannot be read matters only if it may hold the actions or the times."""
+    named = [key for key in sheets if "action" in key.lower()]
+    needed = named or [key for key, (file, _) in sheets.items() if not files.is_about_setup(file)] or list(sheets)
+    tables = {}
+    for key, (file, opener) in sheets.items():
+        try:
+            tables[key] = stack.enter_context(opener())
+        except Exception as error:  # each format's library has its own exceptions
+            if key in needed:
+                kind = NotDownloaded if isinstance(error, NotDownloaded) else OatError
+                raise kind(f"{file}: {describe(error)}") from None
+    return tables
+
+
+def _has_only_clocks(table: Streams) -> bool:
+    return bool(table.stamps) and set(table.signals) <= set(table.clocks)
+
+
+def _merge(tables: dict[str, Streams]) -> Streams:
+    """The keys of any but the file of actions start with that file's name."""
+    named = [key for key in tables if "action" in key.lower()]
+    filled = [key for key, table in tables.items() if table.signals]
+    steps = [key for key in filled if not files.is_about_setup(key)]
+    main = named or (steps if len(steps) == 1 and tables[steps[0]].signals.keys() & {"action", "actions"} else filled)
+    merged = tables.pop(main[0]) if len(main) == 1 else Streams()
+    for file, table in tables.items():
+        keys = {key: file if key == "action" else f"{file}/{key}" for key in table.signals}
+        merged.signals |= {keys[key]: signal for key, signal in table.signals.items()}
+        merged.stamps |= {keys[key]: stamps for key, stamps in table.stamps.items() if key in keys}
+        merged.clocks += tuple(keys[key] for key in table.clocks)
+        # A file of joints is one signal, named by its header.
+        if "action" in table.labels and not names.is_action(file) and (joints := names.joints([file])):
+            merged.labels = {**merged.labels, joints[0]: table.labels["action"]}
+    others = [key for key in merged.signals if key not in merged.clocks]
+    merged.joints = merged.joints or names.joints(key for key in tables if key in others) or names.joints(others)
+    return merged
+
+
+def _add_timetables(found: Streams, timetables: Mapping[str, Streams], frames: Mapping[str, int]) -> None:
+    """A file of nothing but times, such as timestamps.csv, is for the cameras and tables with as many rows."""
+    if not timetables:
+        return
+    listed = [
+        clocks.Clock(frozenset(names.words(file)), next(iter(table.stamps.values())))
+        for file, table in timetables.items()
+    ]
+    lengths = dict(frames)
+    for key, signal in found.signals.items():
+        with contextlib.suppress(OatError):
+            lengths |= {} if key in found.stamps else {key: len(signal())}
+    clocks.attach(found, lengths, [clock for clock in listed if clock.stamps().seconds])
+
+
+def _start_together(found: Streams, videos: list[str]) -> None:
+    """A video that is faster than the rows and lasts as long, as Diffusion Policy's do, starts with them."""
+    actions = [key for key in found.signals if key in found.stamps and names.is_action(key)]
+    if not actions or not (rows := found.stamps[actions[0]]()).seconds or not (step := times.usual_step(rows.times)):
+        return
+    for key in videos:
+        shown = found.stamps[key]()
+        faster = not shown.clock and step > (1 + _OTHER_RATE) * times.usual_step(shown.times)
+        as_long = abs(np.ptp(shown.times) - np.ptp(rows.times)) <= 2 * step
+        if faster and as_long and len(shown.times) > len(rows.times) + 1:
+            moved = dataclasses.replace(shown, times=shown.times - shown.times[0] + rows.times[0], clock=rows.clock)
+            found.stamps[key] = functools.partial(clocks.given, moved)
+            found.warnings.append(f"{key} shares no clock with the actions, and is taken to start with them")
