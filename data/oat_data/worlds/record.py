@@ -20,7 +20,7 @@ _MOST_EPISODES = 10_000_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Episodes(Sequence[Episode]):
+class SimulatedEpisodes(Sequence[Episode]):
     """Simulates an episode each time that it is read, and keeps none. Its length gives progress bars their total."""
 
     make: Callable[[int], Episode]
@@ -34,7 +34,7 @@ class Episodes(Sequence[Episode]):
 
     def __getitem__(self, key: int | slice) -> Any:
         chosen = self.indices[key]
-        return Episodes(self.make, chosen) if isinstance(chosen, range) else self.make(chosen)
+        return SimulatedEpisodes(self.make, chosen) if isinstance(chosen, range) else self.make(chosen)
 
 
 def simulate(
@@ -71,9 +71,11 @@ def simulate(
     if name == "room":
         if control != "tip" or camera_shift or light_change or careless:
             raise OatError("control, camera shift, light change and careless belong to the tabletop, not the room")
-        return Episodes(lambda index: _room_episode(size, seed, index, length), range(episodes))
+        return SimulatedEpisodes(lambda index: _room_episode(size, seed, index, length), range(episodes))
     world = Tabletop(control, size, camera_shift, light_change)
-    return Episodes(lambda index: _tabletop_episode(world.copy(), seed, index, length, careless), range(episodes))
+    return SimulatedEpisodes(
+        lambda index: _tabletop_episode(world.copy(), seed, index, length, careless), range(episodes)
+    )
 
 
 def check_request(count: int, seed: int, size: Size) -> None:
