@@ -1,4 +1,4 @@
-"""These need the extras `beam` and `tfds`."""
+"""The extra `test` brings Beam. The command `tfds` also needs the extra of that name."""
 
 import importlib.util
 import json
@@ -16,11 +16,11 @@ def needs(module):
     return pytest.mark.skipif(not importlib.util.find_spec(module), reason=f"{module} is not installed")
 
 
-@pytest.mark.slow
 @needs("apache_beam")
-def test_several_processes_write_the_same_data_set(source, convert):
+def test_beam_writes_the_same_data_set(source, convert):
+    """Its runner pickles the entries and the recipe in one process as it does for several, which take long to start."""
     (write_npz(source, 7) / "episode_6.npz").write_bytes(b"damaged")
-    flags = ["--runner=FnApiRunner", "--direct_num_workers=2", "--direct_running_mode=multi_processing"]
+    flags = ["--runner=FnApiRunner", "--direct_num_workers=2"]
     dataset = convert(source, skip_bad=True, beam_options=flags)
     assert_holds(dataset, range(6))
     assert dataset.skipped == ["episode_6.npz"]

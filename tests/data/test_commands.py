@@ -11,6 +11,7 @@ from PIL import Image
 
 import oat_data
 from oat_cli.main import main
+from oat_data.conversion.settle import keys
 from tests.data.recordings import actions, assert_holds, frames, write_npz
 
 
@@ -82,3 +83,23 @@ def test_convert_prints_only_json_and_our_own_warnings(source, tmp_path):
 def test_an_error_is_one_line(tmp_path, capsys):
     assert main(["convert", str(tmp_path / "nowhere"), "--out", str(tmp_path / "set")]) == 1
     assert capsys.readouterr() == ("", f"oat convert: {tmp_path / 'nowhere'} does not exist\n")
+
+
+def test_inspect_suggests_the_joints_and_a_stride(source, inspect, monkeypatch):
+    """The reader of a format names its likely joints."""
+    monkeypatch.setattr(keys, "likely_joints", lambda found: ("qpos",))
+    report = inspect(write_npz(source, qpos=actions, next_qpos=actions, ee_pose=actions, fps=lambda _: 30))
+    assert report["joints"] == {"qpos": ["qpos[0]", "qpos[1]"], "ee_pose": ["ee_pose[0]", "ee_pose[1]"]}
+    assert report["command"].endswith("--joints qpos --stride 3")
+    report = inspect(write_npz(source, qpos=lambda index: actions(index)[:3]))
+    assert "--joints" not in report["command"] and "6 frames and 3 rows of qpos" in report["warnings"][-1]
+
+
+def test_the_sheet_reaches_the_last_frame_and_a_camera_that_goes_black_is_named(source, inspect):
+    film = frames(0, 400)
+    film[200:] = np.random.default_rng(0).integers(0, 12, film[200:].shape)
+    film[-1] = (1, 250, 2)
+    report = inspect(write_npz(source, 1, frames=lambda _: film, actions=lambda _: actions(0, 400)))
+    assert "the camera frames is black in episode_0.npz (frame 224, 320)" in report["warnings"]
+    with Image.open(report["sheet"]) as sheet:
+        assert (1, 250, 2) in {colour for _, colour in sheet.getcolors(1 << 16)}

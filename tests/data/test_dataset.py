@@ -44,6 +44,30 @@ def test_a_newer_format_and_a_damaged_copy_are_refused(tmp_path):
         oat_data.load(copy)
 
 
+@pytest.mark.parametrize("left", [None, b"", b'{"oat_format": 1, "fingerprint": "75', b'{"oat_format": 1}', b"\0" * 99])
+def test_damaged_metadata_is_named_and_may_be_overwritten(tmp_path, left):
+    path = shutil.copytree(STORED, tmp_path / "copy") / "metadata.json"
+    path.unlink() if left is None else path.write_bytes(left)
+    with pytest.raises(OatError, match=r"damaged data set: its metadata\.json"):
+        oat_data.load(path.parent)
+    assert_holds(oat_data.convert(episodes(), path.parent, overwrite=True))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda stored: stored[:999] + b"?" + stored[1000:], r"oat_episodes-train\.tfrecord.* damaged"),
+        (lambda stored: stored[:-9], r"oat_episodes-train\.tfrecord.* cut short"),
+        (lambda stored: b"", "other train episodes than it lists"),
+    ],
+)
+def test_windows_name_a_damaged_shard_before_training_starts(tmp_path, spoil, cause):
+    shard = next(shutil.copytree(STORED, tmp_path / "copy").glob("*-train.*"))
+    shard.write_bytes(spoil(shard.read_bytes()))
+    with pytest.raises(OatError, match=cause):
+        oat_data.load(shard.parent).windows("all", 3)
+
+
 def test_tfds_reads_every_shard(convert, monkeypatch):
     monkeypatch.setattr(builder, "SHARD_BYTES", 1)
     dataset = convert(episodes(20))
@@ -88,8 +112,29 @@ def test_a_tiny_set_has_all_three_splits():
         assert set(splits.assign(names, names)) == set(splits.SPLITS)
 
 
-def test_copies_share_a_split(convert):
-    dataset = convert(episodes(6) * 2)
+@pytest.mark.parametrize(
+    ("count", "shares", "sizes"),
+    [(24, (7, 2, 1), [17, 5, 2]), (9, (80, 10, 10), [7, 1, 1]), (5, (1, 1, 0), [3, 2, 0]), (1, (1, 8, 1), [1, 0, 0])],
+)
+def test_shares_are_dealt_exactly(count, shares, sizes):
+    names = [str(index) for index in range(count)]
+    assert [splits.deal(names, names, shares).count(split) for split in splits.SPLITS] == sizes
+
+
+def test_a_starved_training_split_is_named_and_the_flag_mends_it(convert):
+    names = [str(number) for number in range(99)]
+    unlucky = [name for name, split in zip(names, splits.assign(names, names), strict=True) if split != "train"]
+    made = [Episode(frames(index), episode.actions, name=unlucky[index]) for index, episode in enumerate(episodes(9))]
+    assert convert(made).warnings == [
+        "the split by names trains on only 1 of 9 episodes; --split 70,20,10 would train on 6"
+    ]
+    dataset = convert(made, split="70,20,10")
+    assert ([len(dataset.names(split)) for split in splits.SPLITS], dataset.warnings) == ([6, 2, 1], [])
+
+
+@pytest.mark.parametrize("shares", [None, (2, 1, 1)])
+def test_copies_share_a_split(convert, shares):
+    dataset = convert(episodes(6) * 2, split=shares)
     assert "6 of 12 episodes are exact copies" in dataset.warnings[0]
     for split in splits.SPLITS:
         assert set(collections.Counter(int(name) % 6 for name in dataset.names(split)).values()) == {2}

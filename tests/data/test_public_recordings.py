@@ -67,6 +67,8 @@ def test_bridge(convert):
         convert(DATA / "bridge_rlds")
     dataset = convert(DATA / "bridge_rlds", camera="image_0")
     assert "25 of 50 episodes are exact copies" in dataset.warnings[0]
+    both = convert(DATA / "bridge_rlds", camera=["image_1", "image_0"], joints="state")
+    np.testing.assert_array_equal(next(both.episodes()).cameras["observation/image_0"], next(dataset.episodes()).frames)
     theirs = tfds.builder_from_directory(DATA / "bridge_rlds/1.0.0").as_dataset(split="train[:1]")
     steps, episode = list(next(iter(tfds.as_numpy(theirs)))["steps"]), next(dataset.episodes())
     np.testing.assert_array_equal(episode.actions, [step["action"] for step in steps[:-1]])
