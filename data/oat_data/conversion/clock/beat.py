@@ -87,15 +87,17 @@ def in_order(stamps: Stamps, tolerances: Tolerances, frame_period: float | None 
     times = stamps.times
     beat = Beat.of(stamps, len(times) - 1 - np.unique(times[::-1], return_index=True)[1], tolerances)
     latest = np.maximum.accumulate(times)
-    period = float(np.median(np.abs(np.diff(times)))) or beat.period if len(times) > 1 else beat.period
-    period = min(period, 2 * beat.period)
+    if (latest == times).all():
+        return beat
+    # Two stretches that are mixed seem to have twice the rate, so the period comes from the stored order.
+    period = min(float(np.median(np.abs(np.diff(times)))) or beat.period, 2 * beat.period)
     ordered = np.pad(np.sort(times), 1, constant_values=(-np.inf, np.inf))
     for late in np.flatnonzero(latest - times > tolerances.slip * (frame_period or period)):
         at = np.searchsorted(ordered, times[late])
         room = min(ordered[at] - ordered[at - 1], ordered[at + 1] - ordered[at])
         lone_repeat = room == 0 and latest[late - 1] == times[late - 1] and (times[late + 1 :][:1] > latest[late]).all()
         if room <= tolerances.slip * period and not lone_repeat:
-            raise _backwards(stamps, int(late))
+            raise _backwards(stamps, int(np.flatnonzero(np.diff(times[: late + 1]) < 0)[-1]) + 1)
     return beat
 
 

@@ -13,6 +13,10 @@ Lacks = dict[int, str]
 """The frames for which a stream has no sample, each with the cause."""
 
 
+class Overhang(str):
+    """The cause of a lack at an end of the episode, where streams seldom start or stop together."""
+
+
 def applies(lead: Stamps | None, other: Stamps | None, tolerances: Tolerances) -> bool:
     """Whether the two are on one clock, which is fine enough, and are not simply columns of one table."""
     if not (lead and other and lead.clock and lead.clock == other.clock) or np.array_equal(lead.times, other.times):
@@ -23,7 +27,7 @@ def applies(lead: Stamps | None, other: Stamps | None, tolerances: Tolerances) -
 
 def nearest(lead: Beat, other: Beat, tolerances: Tolerances) -> tuple[np.ndarray, Lacks]:
     """For each frame, the index in `other` of the sample of its moment."""
-    moments = lead.times + (_phase(lead, other) if _same_rate(lead.period, other, tolerances) else 0)
+    moments = lead.times + (_phase(lead, other, tolerances) if _same_rate(lead.period, other, tolerances) else 0)
     chosen = _nearest(moments, other.times)
     reach = max(lead.period, other.period if other.steady else 0) / 2
     far = np.abs(other.times[chosen] - moments) > reach * (1 + tolerances.same_rate)
@@ -50,7 +54,7 @@ def in_force(
     moments = (lead.times[:, None] + np.arange(rate) * period).ravel() if rate > 1 else lead.times
     if _same_rate(period, other, tolerances):
         # One loop takes a frame and sends a command, and the two belong together whichever was stamped first.
-        moments = moments + _phase(lead, other) + other.period / 2
+        moments = moments + _phase(lead, other, tolerances) + other.period / 2
     else:
         # Stamps tell nothing finer than the camera's own jitter, or than their rounding.
         moments = moments + min(max(lead.jitter, 1e-3 * period), min(period, other.period) / 2)
@@ -79,17 +83,17 @@ def _nearest(moments: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.searchsorted((times[:-1] + times[1:]) / 2, moments)
 
 
-def _phase(lead: Beat, other: Beat) -> float:
+def _phase(lead: Beat, other: Beat, tolerances: Tolerances) -> float:
     """How long after a frame a stream of the same rate usually has its sample. It is 0 if the two drift apart.
 
     Choosing samples around this keeps jitter from giving one frame the earlier of two and the next the later.
     """
     offsets = other.times[_nearest(lead.times, other.times)] - lead.times
     turns = np.exp(2j * np.pi * offsets[np.abs(offsets) < other.period] / other.period)
-    if not len(turns) or abs(turns.mean()) < 0.5:
+    if not len(turns) or abs(turns.mean()) < tolerances.locked:
         return 0.0
-    # A sample midway between two frames goes with the later, for which it is already in force.
-    return float((np.angle(turns.mean()) / (2 * np.pi) + 0.52) % 1 - 0.52) * other.period
+    share = float(np.angle(turns.mean()) / (2 * np.pi))
+    return (share - (share > tolerances.reply)) * other.period
 
 
 def _lacks(moments: np.ndarray, far: np.ndarray, other: Beat, tolerances: Tolerances) -> Lacks:
@@ -99,9 +103,9 @@ def _lacks(moments: np.ndarray, far: np.ndarray, other: Beat, tolerances: Tolera
     for moment in np.flatnonzero(far).tolist():
         step = int(np.searchsorted(times, moments[moment], "right")) - 1
         if step < 0:
-            lacks[moment] = f"{name} starts {times[0] - moments[0]:.3g} s after the camera"
+            lacks[moment] = Overhang(f"{name} starts {times[0] - moments[0]:.3g} s after the camera")
         elif step == len(times) - 1 and moments[moment] - times[-1] > tolerances.max_gap:
-            lacks[moment] = f"{name} ends {moments[-1] - times[-1]:.3g} s before the camera"
+            lacks[moment] = Overhang(f"{name} ends {moments[-1] - times[-1]:.3g} s before the camera")
         elif step in gaps:
             lacks[moment] = gaps[step]
     if len(lacks) == len(moments):

@@ -13,6 +13,8 @@ class Tolerances:
         jitter: and by how many times the steps' median deviation, so that an uneven loop is not cut to shreds.
         steady: the share of its steps that must be within `slip` of the period, for a stream to have a rate at all.
         same_rate: the relative difference up to which two rates are the same.
+        locked: how constant, from 0 to 1, the delay between two streams must be to come from one loop.
+        reply: the periods after a frame within which that loop's sample belongs to it, and not to the next.
         coarse_rows: a clock that stands still in more than this share of its steps cannot show a lost row.
         coarse_times: and one that does in more than this share cannot join streams.
         trimmed: the share of an episode's frames that may go unused at its ends without a warning.
@@ -30,6 +32,8 @@ class Tolerances:
     jitter: float = 4.0
     steady: float = 0.6
     same_rate: float = 0.1
+    locked: float = 0.5
+    reply: float = 0.48
     coarse_rows: float = 0.25
     coarse_times: float = 0.6
     trimmed: float = 0.1

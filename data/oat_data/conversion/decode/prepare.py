@@ -1,17 +1,17 @@
 """Turns one entry of a recording into episodes: usually one, but several where it has gaps or pauses."""
 
 import dataclasses
-import itertools
-import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
 
 from oat_data.conversion.clock import pauses
+from oat_data.conversion.clock.by_time import Overhang
 from oat_data.conversion.clock.timeline import Timeline
 from oat_data.conversion.decode.frozen import frozen_runs
 from oat_data.conversion.decode.joining import join
-from oat_data.conversion.decode.steps import Decoder, check_finite
+from oat_data.conversion.decode.steps import Decoder
 from oat_data.conversion.settle.recipe import Recipe
 from oat_data.episode import Episode
 from oat_data.source import Entry, listing
@@ -29,28 +29,17 @@ def prepare(entry: Entry, recipe: Recipe, warnings: list[str]) -> Iterator[tuple
     """
     with entry.open() as streams:
         timeline = join(streams, recipe)
-        decoder, count = Decoder(streams, timeline, recipe), 0
+        decoder, takes, count = Decoder(streams, timeline, recipe), _takes(timeline, recipe), 0
         frozen: list[str] = []
-        takes, problems = _takes(timeline, recipe), []
         for number, stretches in enumerate(takes):
             family = entry.name if len(takes) == 1 else f"{entry.name}/{number}"
             parts = (part for stretch in stretches for part in _live_parts(decoder, stretch, recipe, frozen))
-            for index, part in enumerate(parts):
-                joints = part.joints if recipe.has_joints else None
-                try:
-                    check_finite(part.actions, recipe.action_names, "action")
-                    check_finite(np.empty(0) if joints is None else joints, recipe.joint_names, "joint")
-                except OatError as error:  # a wrong count is the likelier cause, so that is looked for first
-                    problems.append(error)
+            for index, part in enumerate(parts, 1):
                 count += 1
-                yield (
-                    family,
-                    dataclasses.replace(part, name=f"{family}#{index + 1}" if index else family, joints=joints),
-                )
+                name, joints = family if index == 1 else f"{family}#{index}", part.joints if recipe.has_joints else None
+                yield family, dataclasses.replace(part, name=name, joints=joints)
         frames = decoder.check_counts()
         warnings += streams.warnings
-    if problems:
-        raise problems[0]
     causes = list(dict.fromkeys(cause for step, cause in sorted(timeline.breaks.items()) if 0 <= step < frames - 1))
     if not count and frozen:
         raise Frozen(f"{listing(frozen, 3)} (--keep-frozen takes the frames as they are)")
@@ -61,26 +50,10 @@ def prepare(entry: Entry, recipe: Recipe, warnings: list[str]) -> Iterator[tuple
 
 
 def _takes(timeline: Timeline, recipe: Recipe) -> list[list[range]]:
-    """The unbroken stretches of each take, which is what lies between two pauses."""
-    stretches = list(timeline.stretches())
-    if not (recipe.cut_pauses and recipe.step_seconds and stretches):
-        return [stretches]
-    steps = math.ceil(round(recipe.cut_pauses * recipe.stride / recipe.step_seconds, 6))
-    resting = pauses.paused(timeline, max(steps, 1), recipe.actions_per_frame, recipe.tolerances)
-    if resting.all():
-        raise OatError(f"the robot rests throughout, so --cut-pauses {recipe.cut_pauses:g} leaves nothing")
-    times = np.arange(len(timeline)) * recipe.step_seconds / recipe.stride if timeline.times is None else timeline.times
-    takes: list[list[range]] = []
-    for stretch in stretches:
-        for rests, group in itertools.groupby(stretch[:-1], resting.__getitem__):
-            moves = list(group)
-            if rests:
-                continue
-            end = takes[-1][-1][-1] if takes else 0
-            if not takes or resting[end : moves[0]].any() or times[moves[0]] - times[end] >= recipe.cut_pauses:
-                takes.append([])
-            takes[-1].append(range(moves[0], moves[-1] + 2))
-    return takes
+    if not (recipe.cut_pauses and recipe.step_seconds):
+        return [list(timeline.stretches())]
+    period = recipe.step_seconds / recipe.stride
+    return pauses.takes(timeline, recipe.cut_pauses, period, recipe.actions_per_frame, recipe.tolerances)
 
 
 def _live_parts(decoder: Decoder, stretch: range, recipe: Recipe, frozen: list[str]) -> Iterator[Episode]:
@@ -92,18 +65,17 @@ def _live_parts(decoder: Decoder, stretch: range, recipe: Recipe, frozen: list[s
             first, last = moments[run.start - 1], moments[run[-1]]
             frozen.append(f"the camera {camera} is frozen from frame {first} to {last} while the robot moves")
             live[run.start : run.stop] = recipe.frozen == "warn"
-    for is_live, group in itertools.groupby(range(len(live)), live.__getitem__):
-        start, *others = group
-        if is_live and others:
-            part = episode.observations.map(lambda stream, part=slice(start, others[-1] + 1): stream[part])  # type: ignore[misc]
-            yield Episode.of(part, episode.actions[start : others[-1]])
+    edges = np.flatnonzero(np.diff(live, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        if stop - start > 1:  # `Episode.window` would copy
+            part = episode.observations.map(operator.itemgetter(slice(start, stop)))
+            yield Episode.of(part, episode.actions[start : stop - 1])
 
 
 def _cuts(timeline: Timeline, frames: int, causes: list[str], frozen: list[str], recipe: Recipe) -> Iterator[str]:
     stretches = list(timeline.stretches())
     unused = min(frames, len(timeline)) - sum(len(range(frames)[part.start : part.stop]) for part in stretches)
-    # Streams seldom start and end together, so a few frames lost at the ends are no news.
-    at_ends = all("after the camera" in cause or "before the camera" in cause for cause in causes)
+    at_ends = all(isinstance(cause, Overhang) for cause in causes)
     if causes and (not at_ends or unused > max(2, recipe.tolerances.trimmed * frames)):
         yield f"cut where {listing(causes, 3)}" + (f"; {unused} of its {frames} frames are unused" if unused else "")
     if frozen:

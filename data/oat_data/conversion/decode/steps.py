@@ -45,7 +45,11 @@ class Decoder:
         joints, times = (None if stream is None else stream[kept] for stream in (timeline.joints, timeline.times))
         length = min(len(images) for images in (*cameras.values(), masks) if images is not None)
         seen = observation.Observation(cameras, joints, times, masks).map(lambda stream: stream[:length])
-        return kept[:length], Episode.of(seen, actions[: max(length - 1, 0)])
+        episode = Episode.of(seen, actions[: max(length - 1, 0)])
+        self._check_finite(episode.actions, recipe.action_names, "action")
+        if recipe.has_joints:
+            self._check_finite(seen.joints, recipe.joint_names, "joint")
+        return kept[:length], episode
 
     def check_counts(self) -> int:
         """The first camera's frames, which must fit whatever was paired with them by counting."""
@@ -67,6 +71,12 @@ class Decoder:
                 raise OatError(f"it has {frames} frames and {reel.length(most)} {what}")
         return frames
 
+    def _check_finite(self, values: np.ndarray, names: Sequence[str], what: str) -> None:
+        if not np.isfinite(values).all():
+            self.check_counts()  # a wrong count would be the cause, since padding is then taken for data
+            step, dimension = np.argwhere(~np.isfinite(values))[0]
+            raise OatError(f"its {what} {names[dimension]} is not finite at step {step}")
+
 
 def model_steps(rows: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
     """From the source's actions [rows,A]: the frames to keep, and the actions [steps,A] that lead from each on.
@@ -79,12 +89,6 @@ def model_steps(rows: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, np.ndarra
     steps = len(rows) // span
     actions = combine_actions(rows[: steps * span].reshape(steps, span, rows.shape[1]), recipe.combine)
     return first_frame + recipe.stride * np.arange(steps + 1), actions
-
-
-def check_finite(values: np.ndarray, names: Sequence[str], what: str) -> None:
-    if not np.isfinite(values).all():
-        step, dimension = np.argwhere(~np.isfinite(values))[0]
-        raise OatError(f"its {what} {names[dimension]} is not finite at step {step}")
 
 
 def _frame(key: str, camera: Camera, bgr: bool, stored: np.ndarray) -> np.ndarray:

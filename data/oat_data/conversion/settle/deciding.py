@@ -1,9 +1,8 @@
 """Settles everything that the options leave open, before any episode is converted."""
 
 import collections
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from oat_data.conversion.clock.tolerances import Tolerances
@@ -26,15 +25,13 @@ T = TypeVar("T")
 def make_recipe(found: Survey, options: Options) -> Recipe:
     """Raises one `Doubt` with every open question, so that the user's second attempt works."""
     doubts: list[Doubt] = []
-    with _noting(doubts):
-        cameras = keys.choose_cameras(found, options.camera)
-    cameras = doubts[0].answers["camera"] if doubts else cameras
+    cameras = _or_guess(lambda: keys.choose_cameras(found, options.camera), "camera", doubts)
     joint_keys = keys.choose_joints(found, options)
     action_keys: tuple[str, ...] = ()
-    with _noting(doubts):
-        action_keys = () if options.action_from_joints else keys.choose_actions(found, options.action)
-    action_keys = doubts[-1].answers.get("action", action_keys) if doubts else action_keys
-    joint_keys = joint_keys or (() if action_keys else keys.likely_joints(found))
+    if not options.action_from_joints:
+        action_keys = _or_guess(lambda: keys.choose_actions(found, options.action), "action", doubts)
+    if not action_keys:
+        joint_keys = joint_keys or keys.likely_joints(found)
     tolerances = Tolerances(max_gap=options.max_gap)
     sampled = samples.take(found, cameras[0], action_keys, joint_keys, options, tolerances)
     first = next(streams for streams in found.streams if cameras[0] in streams.cameras)
@@ -91,12 +88,13 @@ def default_size(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-@contextlib.contextmanager
-def _noting(doubts: list[Doubt]) -> Iterator[None]:
+def _or_guess(choose: Callable[[], tuple[str, ...]], option: str, doubts: list[Doubt]) -> tuple[str, ...]:
+    """Goes on with a doubt's own answer, so that later doubts are found too."""
     try:
-        yield
+        return choose()
     except Doubt as doubt:
         doubts.append(doubt)
+        return tuple(doubt.answers.get(option, ()))
 
 
 def _cameras(found: Survey, cameras: Sequence[str], options: Options) -> Iterator[tuple[str, Camera]]:
