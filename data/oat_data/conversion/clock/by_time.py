@@ -99,7 +99,8 @@ def _phase(lead: Beat, other: Beat, tolerances: Tolerances) -> float:
 def _lacks(moments: np.ndarray, far: np.ndarray, other: Beat, tolerances: Tolerances) -> Lacks:
     """Those of the moments `far` from their sample that lie in a gap of the stream, or beyond its ends."""
     name, times = other.stamps.name, other.times
-    gaps, lacks = other.breaks(tolerances), {}
+    gaps = other.breaks(tolerances)
+    lacks: Lacks = {}
     for moment in np.flatnonzero(far).tolist():
         step = int(np.searchsorted(times, moments[moment], "right")) - 1
         if step < 0:
