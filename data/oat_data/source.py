@@ -40,6 +40,7 @@ class Stamps:
         seconds: False for a counter, such as a frame's number.
         name: what a message calls them, such as "'timestamp' in actions.csv". By default, the stream's key.
         place: what a message calls the sample of an index, such as "line 7". By default, "sample 5".
+        lasting: each sample holds until the next, even if they seem to have a rate, as a trajectory's points do.
     """
 
     times: np.ndarray
@@ -47,6 +48,7 @@ class Stamps:
     seconds: bool = True
     name: str = ""
     place: Callable[[int], str] = "sample {}".format
+    lasting: bool = False
 
 
 @dataclasses.dataclass

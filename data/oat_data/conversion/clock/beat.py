@@ -45,7 +45,7 @@ class Beat:
         gaps = (excess > limit) & (np.minimum(before, after) > tolerances.slip)
         repeats = (excess < -limit) & (np.maximum(before, after) < -tolerances.slip) | (steps == 0)
         slips = np.where(gaps, np.rint(excess), -1 * repeats).astype(int)
-        steady = bool(np.mean(np.abs(excess) <= tolerances.slip) >= tolerances.steady)
+        steady = not stamps.lasting and bool(np.mean(np.abs(excess) <= tolerances.slip) >= tolerances.steady)
         return cls(stamps, samples, times, period, slips, steady, period * float(np.abs(excess[slips == 0]).max()))
 
     def rate(self) -> float | None:

@@ -55,7 +55,7 @@ def _streams(parts: tuple[Path, ...], versions: object) -> Streams:
                 continue
             key = f"{name}:{field}" if name in topics else name
             streams.signals[key] = functools.partial(_numbers, table, fault)
-            streams.stamps[key] = functools.partial(_stamps, key, when, fault)
+            streams.stamps[key] = functools.partial(_stamps, key, when, fault, track.fields[field].is_scheduled())
             topics[key] = Topic(name, kind, names, field, track.frame)
             if names != values.numbered(len(names)):
                 labels[key] = names if key == name else tuple(f"{joint}:{field}" for joint in names)
@@ -90,8 +90,8 @@ def _numbers(table: np.ndarray, fault: str) -> np.ndarray:
     return table
 
 
-def _stamps(key: str, times: np.ndarray, fault: str) -> Stamps:
-    return Stamps(_numbers(times, fault), "ros", name=key, place=lambda index: f"message {index + 1}")
+def _stamps(key: str, times: np.ndarray, fault: str, lasting: bool = False) -> Stamps:
+    return Stamps(_numbers(times, fault), "ros", name=key, place=lambda index: f"message {index + 1}", lasting=lasting)
 
 
 def _summary(track: Track) -> str:

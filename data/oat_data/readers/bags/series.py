@@ -31,6 +31,10 @@ class Series:
         self._delays.append(sample.delay)
         self._widths.append(width)
 
+    def is_scheduled(self) -> bool:
+        """Whether it has trajectories of several points, which are sent once and not at a rate."""
+        return any(self._delays)
+
     def table(self, stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         """Given each message's time: times [N], float32 [N,D] with NaN for what a sample lacks, and D names."""
         table = np.full((len(self._widths), len(self._columns)), np.nan, np.float32)
