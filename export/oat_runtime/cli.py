@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from oat_runtime import bundle
+from oat_runtime.commands import ros2
 from oat_runtime.commands.bench import bench
 from oat_runtime.commands.selftest import TOLERANCE, selftest
 from oat_runtime.commands.unroll import unroll
@@ -33,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> dict[str, Any]:
     folder = arguments.bundle
     world = WorldModel(folder, backend=arguments.backend, providers=arguments.provider, threads=arguments.threads)
+    if arguments.command == "ros2":
+        ros2.run(world, arguments)
     if arguments.command == "selftest":
         return selftest(world, folder, arguments.tolerance)
     if arguments.command == "bench":
@@ -70,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, help="the folder for future.png, future.gif and future.npz")
     add("--seen", type=int, default=4, help="frames to observe (default: %(default)s)")
     add("--horizon", type=int, default=15, help="steps to imagine (default: %(default)s)")
+
+    ros2.add_flags(command("ros2", "run as a ROS 2 node that watches the robot and, if asked, drives it"))
     return parser
 
 

@@ -114,3 +114,14 @@ class GoalSettings:
     """
     effort_cells: float = 0.05
     """For moving as much as the recordings do. It keeps plans smooth, and a finished arm still."""
+
+
+@dataclasses.dataclass(frozen=True)
+class TrustSettings:
+    """When a plan is not `trusted`."""
+
+    range_slack: float = 0.1
+    """How far outside the recordings' range an action may lie, against their spread."""
+    progress_cells: float = 0.1
+    arrived_cells: float = 2.0
+    """A plan must end this much nearer its goal than it begins, or else this near to it."""

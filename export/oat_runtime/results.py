@@ -103,6 +103,7 @@ class Plan:
         future: what the model expects of these actions.
         distances: float32 [T], how far the objects are then from the goal frame and the targets, in model pixels.
         tried: how many candidates were scored.
+        objection: why the plan is not `trusted`, or None.
     """
 
     actions: np.ndarray
@@ -110,6 +111,12 @@ class Plan:
     future: Future
     distances: np.ndarray
     tried: int
+    objection: str | None = None
+
+    @property
+    def trusted(self) -> bool:
+        """False if it lies outside the recordings' range of actions, or gets no nearer a goal that is still distant."""
+        return self.objection is None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any
 
 from oat_runtime.errors import BundleError
-from oat_runtime.plan_settings import GoalSettings, MotionSettings, ProbeSettings, SearchSettings
+from oat_runtime.plan_settings import GoalSettings, MotionSettings, ProbeSettings, SearchSettings, TrustSettings
 from oat_runtime.spec import with_tuples
 
 
@@ -66,6 +66,7 @@ class Settings:
     motion: MotionSettings = dataclasses.field(default_factory=MotionSettings)
     probes: ProbeSettings = dataclasses.field(default_factory=ProbeSettings)
     goal: GoalSettings = dataclasses.field(default_factory=GoalSettings)
+    trust: TrustSettings = dataclasses.field(default_factory=TrustSettings)
 
     @classmethod
     def of_format_1(cls, size: tuple[int, int]) -> Settings:

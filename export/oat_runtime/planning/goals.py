@@ -92,7 +92,7 @@ class Goal:
             self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
             self._pose_weights[row], self._place_weights[row] = 0, 1
         errors = self._errors(imagination.slots, imagination.centroids)
-        self._distance_now = np.linalg.norm(errors)
+        self.distance_now = float(np.linalg.norm(errors))
         self._waiting, self._bonus = errors.argmax(), settings.touch_bonus * errors.max()
         # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
         real = state.objects.visible[imagination.rows] | (self._place_weights > 0)
@@ -104,7 +104,7 @@ class Goal:
         moves = np.diff(centroids - self._now, axis=1, prepend=np.float32(0))[:, :, self._passive]
         distances = self.distance(slots, centroids)
         # Getting behind an object means hiding things for a while, so a setback that a plan makes good costs nothing.
-        distances = np.clip(distances, distances[:, -1:], np.maximum(distances[:, -1:], self._distance_now))
+        distances = np.clip(distances, distances[:, -1:], np.maximum(distances[:, -1:], self.distance_now))
         return (
             distances @ (weights / weights.sum())
             + self._settings.shove_weight / self._cell * np.sum(moves**2, (2, 3)).mean(1)

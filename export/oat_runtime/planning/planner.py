@@ -12,6 +12,7 @@ import numpy as np
 from oat_runtime.actions import ActionChecker, as_numbers
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
+from oat_runtime.planning import trust
 from oat_runtime.planning.goals import Goal
 from oat_runtime.planning.probes import driven_rows, resting_action
 from oat_runtime.planning.search import search
@@ -102,7 +103,10 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
         raise OatError(f"none of the {tried} candidates has a finite cost; check the cost function and the bounds")
     unrolled = imagination.unroll_one(actions)
     distances = goal.distance(unrolled["slots"][:, 1:], unrolled["centroids"])
-    return Plan(actions, best, imagination.future(unrolled), distances, tried)
+    objection = trust.out_of_range(description, start, actions)
+    if has_goal and not objection:
+        objection = trust.no_progress(description, goal.distance_now, float(distances[-1]))
+    return Plan(actions, best, imagination.future(unrolled), distances, tried, objection)
 
 
 def _own_cost(cost: Cost, future: Future, actions: np.ndarray) -> np.ndarray:
