@@ -11,11 +11,11 @@ from benchmarks.planning.trials import compare
 from oat_runtime import WorldModel
 
 
-def tabletop(bundle: Path, /, trials: int = 50, seed: int = 1000) -> dict:
+def tabletop(bundle: Path, /, trials: int = 50, seed: int = 20_000) -> dict:
     """Success is `solved_at_the_end`: an object ends within 3 pixels of a goal that was 10 or more away.
 
     Args:
-        seed: that of the first trial. The defaults of the planner were tuned on seeds below 1000.
+        seed: that of the first trial. The defaults of the planner were tuned on seeds below 1050.
     """
     from examples.tabletop import STEPS, Task
 

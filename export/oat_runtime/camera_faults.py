@@ -88,6 +88,8 @@ class CameraHistory:
 
 def changed_share(now: np.ndarray, before: np.ndarray, settings: CameraSettings) -> float:
     """The share of the patches `now` [P,P,3] whose colour was not near there `before`, or the other way round."""
+    if np.mean(np.abs(now - before).max(-1) > settings.new_colour) <= settings.changed_share:
+        return 0.0  # too few to matter, as in nearly every frame of a fixed camera
     gain = np.clip(np.median((now + 1 / 255) / (before + 1 / 255)), 1 / settings.most_gain, settings.most_gain)
     expected = before, np.minimum(gain * before, 1)
     return min(max(_unexplained(now, then, settings), _unexplained(then, now, settings)) for then in expected)

@@ -7,11 +7,11 @@ import numpy as np
 
 from oat_tf.evaluation import metrics
 from oat_tf.evaluation.metrics import average, ratio
+from oat_tf.evaluation.motion import MOVING_CHANGE
 from oat_tf.evaluation.rollout import Rollout
 
 BLUR_SIGMAS = (1, 2, 4)
 BASELINES = ("last_frame", "blurred_last_frame", "mean_frame")
-MOVING_CHANGE = 0.1  # well above sensor and video-codec noise
 SMALLEST_OBJECT = 2  # pixels
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oat_runtime.publishing import new_file
 from oat_tf.evaluation import pictures, tables
 from oat_tf.evaluation.rollout import Rollout
 
@@ -30,6 +31,8 @@ th:first-child, td:first-child { text-align: left; padding-left: 0 }
 
 def as_text(figures: dict[str, Any]) -> str:
     shown = [tables.pixel_table(figures), tables.slot_table(figures)]
+    if figures.get("causes"):
+        shown.append(tables.cause_table(figures["causes"]))
     if figures["masks"]:
         shown.append(tables.mask_table(figures["masks"]))
     verdict = "\n  ".join(["Verdict:", *tables.verdict(figures)])
@@ -37,13 +40,18 @@ def as_text(figures: dict[str, Any]) -> str:
 
 
 def write(figures: dict[str, Any], examples: Sequence[Rollout], out: Path, title: str) -> Path:
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "figures.json").write_text(json.dumps(figures, indent=2) + "\n")
-    pictures.sheet(examples).save(out / "unroll.png")
-    (out / "unroll.gif").write_bytes(pictures.film(examples, figures["step_seconds"]))
-    page = out / "report.html"
-    page.write_text(_page(figures, examples, (out / "unroll.png").read_bytes(), title), "utf-8", "replace")
-    return page
+    sheet = io.BytesIO()
+    pictures.sheet(examples).save(sheet, "PNG")
+    contents = {
+        "figures.json": (json.dumps(figures, indent=2) + "\n").encode(),
+        "unroll.png": sheet.getvalue(),
+        "unroll.gif": pictures.film(examples, figures["step_seconds"]),
+        "report.html": _page(figures, examples, sheet.getvalue(), title).encode("utf-8", "replace"),
+    }
+    for name, content in contents.items():
+        with new_file(out / name) as path:
+            path.write_bytes(content)
+    return out / "report.html"
 
 
 def _page(figures: dict[str, Any], examples: Sequence[Rollout], sheet: bytes, title: str) -> str:
@@ -54,6 +62,7 @@ def _page(figures: dict[str, Any], examples: Sequence[Rollout], sheet: bytes, ti
     )
     masks = figures["masks"]
     objects = _table(tables.mask_table(masks)) + _table(tables.object_table(masks)) if masks else ""
+    causes = _table(tables.cause_table(figures["causes"])) if figures.get("causes") else ""
     mood = "bad" if figures["warnings"] else "good"
     verdict = "".join(f'<p class="{mood}">{escape(line)}</p>' for line in tables.verdict(figures))
     return f"""<!doctype html>
@@ -67,7 +76,7 @@ def _page(figures: dict[str, Any], examples: Sequence[Rollout], sheet: bytes, ti
 <p>{escape(tables.setting(figures))} <a href="#verdict">Go to the verdict</a>.</p>
 <h2>Predictions</h2>
 <p class="note">After the seen frames the model gets only the actions. Each object should keep one colour under
-"slots". The examples are evenly spaced, not picked.</p>
+"slots". These are the windows in which most happens, however well they were predicted.</p>
 <div class="films">{films}</div>
 <h2>Error against the horizon</h2>
 {_image(_plot(figures), "svg+xml", "Error against imagined step, on all pixels and on moving pixels")}
@@ -75,6 +84,8 @@ def _page(figures: dict[str, Any], examples: Sequence[Rollout], sheet: bytes, ti
 <h2>Slots and objects</h2>
 {_table(tables.slot_table(figures))}
 {objects or '<p class="note">The data set has no true masks, so there is no ARI or IoU.</p>'}
+<h2>Cause and effect</h2>
+{causes or '<p class="note">Not tested: that takes a camera that keeps still.</p>'}
 <h2>Step by step</h2>
 {_image(sheet, "png", "Truth, prediction and slots at several steps")}
 <h2 id="verdict">Verdict</h2>

@@ -14,14 +14,19 @@ from tqdm import tqdm
 
 from oat_runtime import ActionRangeWarning, OatError, WorldModel
 from oat_tf.evaluation import report
+from oat_tf.evaluation.contact_scores import ContactScores, lenders
+from oat_tf.evaluation.examples import Busiest
 from oat_tf.evaluation.mask_scores import MaskScores
+from oat_tf.evaluation.motion import steady_edges
 from oat_tf.evaluation.pixel_scores import PixelScores, SlotScores
+from oat_tf.evaluation.robot_scores import one_slot
 from oat_tf.evaluation.rollout import Roll, Rollout, check_fit, roll_out
-from oat_tf.evaluation.verdict import diagnose
+from oat_tf.evaluation.verdict import diagnose, judged
 from oat_tf.evaluation.windows import EpisodeStore, mean_training_frame, partners, read, spread
 
 FORMAT_VERSION = 1
-EXAMPLES = 4
+# With a smaller median share of steady edges the camera moves, so everything in view does.
+LEAST_STEADY_EDGES = 0.1
 SPLITS = ("train", "validation", "test", "all")
 
 
@@ -64,45 +69,59 @@ def evaluate(
         progress: whether to draw a progress bar on stderr, if that is a terminal.
     """
     check_fit(world, dataset.spec)
-    return score(functools.partial(roll_out, world), dataset, split, horizon, seen, windows, progress)
+    return score(functools.partial(roll_out, world), dataset, split, horizon, seen, windows, progress, world)
 
 
 def score(
-    roll: Roll, dataset: EpisodeStore, split: str, horizon: int, seen: int, windows: int, progress: bool = False
+    roll: Roll,
+    dataset: EpisodeStore,
+    split: str,
+    horizon: int,
+    seen: int,
+    windows: int,
+    progress: bool = False,
+    world: WorldModel | None = None,
 ) -> Evaluation:
-    """`evaluate`, for any model that can make a `Rollout`."""
+    """`evaluate`, for any model that can make a `Rollout`. The tests of cause and effect need its `world` too."""
     for name, value in ("horizon", horizon), ("seen", seen), ("windows", windows):
         if value < 1:
             raise OatError(f"--{name} must be at least 1, not {value}")
     if split not in SPLITS:
         raise OatError(f"there is no split {split!r}; choose from {', '.join(SPLITS)}")
     starts = spread(dataset, split, seen, horizon, windows)
+    places = [(episode, start) for episode in starts for start in starts[episode]]
     # Reading twice keeps only the actions, and never the frames, of more than one episode in memory.
-    actions = [window.actions for window in read(dataset, split, starts, seen + horizon)]
-    count = len(actions)
+    surveyed = [
+        (window.actions, steady_edges(window.frames)) for window in read(dataset, split, starts, seen + horizon)
+    ]
+    actions, count = [window_actions for window_actions, _ in surveyed], len(surveyed)
     others = [actions[partner] if count > 1 else None for partner in partners(count)]
-    shown = {(2 * index + 1) * count // (2 * EXAMPLES) for index in range(EXAMPLES)}
+    borrowed = lenders(dataset.spec, actions, [episode for episode, _ in places], seen)
+    camera_moves = bool(np.median(np.nan_to_num([steady for _, steady in surveyed], nan=1)) < LEAST_STEADY_EDGES)
 
-    scorers = PixelScores(mean_training_frame(dataset)), SlotScores(), MaskScores()
-    examples = []
+    scorers, examples = (PixelScores(mean_training_frame(dataset)), SlotScores(), MaskScores()), Busiest()
+    contacts = None if world is None or camera_moves else ContactScores(world)
     chosen = read(dataset, split, starts, seen + horizon)
-    for index, window in enumerate(
-        tqdm(chosen, "evaluating", count, unit="window", disable=None if progress else True)
-    ):
-        with warnings.catch_warnings():
-            # Held-out episodes stray from the training range as a matter of course, and their units are known.
-            warnings.simplefilter("ignore", ActionRangeWarning)
+    with warnings.catch_warnings():
+        # Held-out episodes stray from the training range as a matter of course, and their units are known.
+        warnings.simplefilter("ignore", ActionRangeWarning)
+        for index, window in enumerate(tqdm(chosen, "evaluating", count, unit="window", disable=not progress or None)):
             rollout = roll(window, seen, others[index])
-        for scorer in scorers:
-            scorer.add(rollout)
-        if index in shown:
-            examples.append(rollout)
+            for scorer in scorers:
+                scorer.add(rollout)
+            examples.add(rollout, *places[index])
+            if contacts:
+                contacts.add(rollout, borrowed[index])
+        causes = None
+        if world is not None and contacts:
+            causes = contacts.figures() | {"robot_in_one_slot": one_slot(world, dataset.episodes(split))}
 
     figures: dict[str, Any] = {"version": FORMAT_VERSION, "split": split, "seen": seen, "horizon": horizon}
     figures |= {"windows": count, "episodes": len(starts), "step_seconds": dataset.spec.step_seconds}
     for scorer in scorers:
         figures |= plain(scorer.figures())
-    return Evaluation(figures | {"warnings": _warnings(figures)}, examples)
+    figures |= {"camera_moves": camera_moves, "causes": plain(causes)}
+    return Evaluation(figures | {"warnings": _warnings(figures)}, examples.rollouts)
 
 
 def plain(value: Any) -> Any:
@@ -126,4 +145,5 @@ def _warnings(figures: dict[str, Any]) -> list[str]:
         repeat_error=errors["last_frame"],
         shuffled_error=errors.get("shuffled_actions"),
         baseline_error=errors[figures["best_baseline"]],
+        **judged(figures),
     )

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from oat_tf.evaluation.verdict import judged
+
 SOURCES = {
     "prediction": "prediction",
     "reconstruction": "reconstruction",
@@ -19,6 +21,11 @@ MASK_FIGURES = {
     "iou": "IoU at the last step",
     "moved_iou": "IoU, objects that moved",
     "moved_centroid_error": "centroid error in pixels, objects that moved",
+}
+CAUSES = {
+    "stay_when_missed": "objects stay when another episode's actions miss them",
+    "stay_when_still": "objects stay when the robot keeps still",
+    "robot_in_one_slot": "the robot is one slot",
 }
 
 
@@ -49,6 +56,11 @@ def verdict(figures: dict[str, Any]) -> list[str]:
         lines.append("the use of the actions was not tested, because that takes two windows")
     elif figures["shuffled_rise"] is not None:
         lines.append(f"it uses the actions: shuffling them raises the error by {figures['shuffled_rise']:.0%}")
+    passed = judged(figures)
+    lines += [f"{name}: {passed[test]:.0%}" for test, name in CAUSES.items() if test in passed]
+    if untested := [name for test, name in CAUSES.items() if test not in passed]:
+        reason = "nothing in view keeps still" if figures.get("camera_moves") else "there are too few cases"
+        lines.append(f"not tested, because {reason}: whether {'; whether '.join(untested)}")
     return lines
 
 
@@ -78,6 +90,17 @@ def slot_table(figures: dict[str, Any]) -> Table:
         rows.append(["true objects in view", number(masks["objects_in_view"], ".1f")])
         rows.append(["identity switches per step", number(masks["identity_switch_rate"], ".1%")])
     return Table(rows, "The background is not counted. Fewer slots at the last step mean that objects fade or leave.")
+
+
+def cause_table(causes: dict[str, Any]) -> Table:
+    rows = [["cause and effect", "share", "cases"]]
+    rows += [[name, number(causes[test]["share"], ".0%"), str(causes[test]["cases"])] for test, name in CAUSES.items()]
+    return Table(
+        rows,
+        "A model can match every recording and still move things by magic. The first two rows are the windows in "
+        "which every resting object that nothing reaches stays put. The last is how much of an episode's first motion "
+        "belongs to one slot. All three should be near 100%.",
+    )
 
 
 def mask_table(masks: dict[str, Any]) -> Table:

@@ -10,10 +10,11 @@ import oat_export
 from benchmarks.quality import __main__ as quality
 from oat_cli.main import main
 from oat_data import worlds
+from oat_runtime import OatError, WorldModel
 from oat_tf.evaluation import evaluate
 from tests.evaluation import fakes
 from tests.runtime import toy
-from tests.runtime.discs import BUNDLE
+from tests.runtime.discs import BUNDLE, ROBOT_BUNDLE
 
 pytestmark = pytest.mark.slow
 
@@ -53,7 +54,9 @@ def benchmark(out, *arguments):
 
 def test_a_bundle_that_knows_the_scene_works_and_scores_as_its_model_does(discs, tmp_path, capsys):
     assert main(["evaluate", *discs, "--split", "all", "--windows", "2", "--out", str(tmp_path), "--json"]) == 0
-    figures = json.loads(capsys.readouterr().out)
+    printed, log = capsys.readouterr()
+    figures = json.loads(printed)
+    assert "evaluating" not in log  # no progress bar, since this is no terminal
     assert figures == json.loads((tmp_path / "figures.json").read_text())
     assert figures["warnings"] == []
     assert figures["error_share"] == 0
@@ -62,6 +65,18 @@ def test_a_bundle_that_knows_the_scene_works_and_scores_as_its_model_does(discs,
     live = evaluate(oat_export.live(toy.Toy()), oat_data.load(discs[1]), split="all", windows=2)
     assert live.figures["pixels"] == figures["pixels"]
     assert "Verdict:\n  it works" in str(live)
+
+
+def test_a_model_that_reads_joints_gets_them_from_the_data_set():
+    world, episodes = WorldModel(ROBOT_BUNDLE), [toy_episode(seed) for seed in range(2)]
+    for index, episode in enumerate(episodes):
+        joints = np.array([np.argwhere(masks == 1).mean(0)[::-1] / 10 for masks in episode.masks])
+        cameras = {"front": episode.frames, "/wrist/image": episode.frames[:, :4, :4]}
+        episodes[index] = oat_data.Episode(cameras, episode.actions, joints=joints)
+    figures = evaluate(world, fakes.Recording(episodes, episodes, world.spec), windows=2).figures
+    assert figures["error_share"] == 0 and [test["share"] for test in figures["causes"].values()] == [1, 1, 1]
+    with pytest.raises(OatError, match="reads 2 joints but the data set has 0"):
+        evaluate(world, fakes.Recording(episodes, episodes, toy.Toy().spec))
 
 
 def test_bad_paths_are_named_and_nothing_is_written(discs, tmp_path, capsys):
