@@ -21,7 +21,7 @@ def steady_edges(frames: np.ndarray) -> float:
     """The share of the first frame's edges that never change. It is near zero if the camera moves."""
     first = frames[0]
     edges = differs(first[1:, 1:], first[:-1, 1:]) | differs(first[1:, 1:], first[1:, :-1])
-    return float(ratio(np.sum(edges & ~differs(frames, first).any(0)[1:, 1:]), edges.sum()))
+    return float(ratio(np.sum(edges & ~differs(frames, first)[:, 1:, 1:].any(0)), edges.sum()))
 
 
 class Shift(NamedTuple):
