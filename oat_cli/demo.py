@@ -51,7 +51,7 @@ def run(arguments: Arguments) -> None:
     model = oat_tf.adapt(oat_tf.load("builtin:tabletop"), dataset.spec)
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
     # Keras's own bar shows every loss term, which is wider than a terminal.
-    with tqdm(total=_STEPS, unit="step") as bar:
+    with tqdm(total=_STEPS, unit="step", disable=None) as bar:
         count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
         model.fit(dataset.windows("train", batch_size=2).take(_STEPS), warmup=None, verbose=0, callbacks=[count])
     model.save(out / "model.keras")

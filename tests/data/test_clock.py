@@ -249,6 +249,12 @@ def test_a_frozen_camera_is_cut_out(stop, parts, coding):
     assert len(converted(camera, show=bar, keep_frozen=True)[0][0].frames) == 40
 
 
+def test_under_a_constant_command_the_leap_alone_shows_a_frozen_camera():
+    stamps, places = stream(TICKS)[1], np.where((TICKS > 10) & (TICKS < 20), 10, TICKS)
+    episodes, warnings = converted((places, stamps), (np.ones(40), stamps), show=bar)
+    assert [len(episode.frames) for episode in episodes] == [11, 20] and "frozen" in warnings
+
+
 def test_a_still_scene_and_a_slow_camera_are_not_frozen():
     stamps, resting = stream(TICKS)[1], np.cumsum((TICKS <= 10) | (TICKS >= 20))
     pushing = np.random.default_rng(0).normal(size=40)

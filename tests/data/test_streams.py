@@ -109,6 +109,11 @@ def test_streams_that_do_not_fit(source, convert, options, cause):
         convert(source, **{"camera": "frames"} | options)
 
 
+def test_a_stream_that_only_later_episodes_have_is_not_dropped_silently(convert):
+    with pytest.raises(OatError, match="episode 3: it has camera, joints where the first episode has camera"):
+        convert([*episodes(), Episode(frames(), actions(), joints=actions())])
+
+
 def test_a_clock_never_joins_an_action_of_several_parts(source, convert):
     parts = {"action/arm": actions, "action/timestamp": lambda _: 1.7e9 + np.arange(6) / 10}
     assert convert(write_npz(source, actions=None, **parts)).source["action_keys"] == ["action/arm"]
@@ -118,7 +123,7 @@ def test_the_parts_of_a_cut_episode_share_its_split(convert):
     times = np.array([0, 1, 2, 3, 10, 11, 12, 13]) / 10
     dataset = convert([Episode(frames(index, 8), actions(index, 8)[:-1], times=times) for index in range(8)])
     assert dataset.lengths() == [4] * 16
-    assert "episode 0: cut where its time jumps at frame 4, a gap of 0.7 s" in dataset.warnings
+    assert dataset.warnings[0].startswith("episode 0: cut where its time jumps at frame 4, a gap of 0.7 s")
     for split in ("train", "validation", "test"):
         assert [f"{name}#2" for name in dataset.names(split)[::2]] == dataset.names(split)[1::2]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from oat_data.episode import Episode
-from oat_data.source import Entry, Recording, Stamps, Streams
+from oat_data.source import Entry, Recording, Stamps, Streams, listing
 from oat_runtime.errors import OatError
 from oat_runtime.spec import UNNAMED_CAMERA
 
@@ -15,17 +15,26 @@ from oat_runtime.spec import UNNAMED_CAMERA
 def read(episodes: Iterable[Episode]) -> Recording:
     if not isinstance(episodes, Iterable):
         raise OatError(f"a source must be a path or an iterable of Episode, not {type(episodes).__name__}")
-    return Recording("the episodes", "Python", (_entry(index, episode) for index, episode in enumerate(episodes)))
+    return Recording("the episodes", "Python", _entries(episodes))
 
 
-def _entry(index: int, episode: Episode) -> Entry:
-    if not isinstance(episode, Episode):
-        raise OatError(f"item {index} of the episodes is a {type(episode).__name__}, not an oat_data.Episode")
-    return Entry(str(index if episode.name is None else episode.name), functools.partial(_open, episode))
+def _entries(episodes: Iterable[Episode]) -> Iterator[Entry]:
+    first: list[str] = []
+    for index, episode in enumerate(episodes):
+        if not isinstance(episode, Episode):
+            raise OatError(f"item {index} of the episodes is a {type(episode).__name__}, not an oat_data.Episode")
+        first = first or _held(episode)
+        yield Entry(str(index if episode.name is None else episode.name), functools.partial(_open, episode, first))
+
+
+def _held(episode: Episode) -> list[str]:
+    return [*sorted(episode.cameras), *(key for key in ("joints", "times") if getattr(episode, key) is not None)]
 
 
 @contextlib.contextmanager
-def _open(episode: Episode) -> Iterator[Streams]:
+def _open(episode: Episode, first: list[str]) -> Iterator[Streams]:
+    if _held(episode) != first:
+        raise OatError(f"it has {listing(_held(episode))} where the first episode has {listing(first)}")
     masks, joints, times = episode.masks, episode.joints, episode.times
     cameras = {"frames": episode.frames} if list(episode.cameras) == [UNNAMED_CAMERA] else episode.cameras
     streams = Streams(

@@ -21,6 +21,7 @@ class Tolerances:
         frozen_steps: model steps that a picture must stay the same to count as frozen.
         frozen_seconds: and how long, since real cameras often repeat a few frames and then go on.
         frozen_drive: how fast the robot must move meanwhile, against its speed while the picture changes.
+        frozen_leap: or, where its signals seldom change, the picture's leap against its next largest change.
         frozen_exact: the share of those steps in which the picture must be the very same.
         frozen_levels: by how much a pixel may differ in the others, since a video's key frames are coded anew.
         rest: the share of their range within which the joints stay during a pause.
@@ -40,6 +41,7 @@ class Tolerances:
     frozen_steps: int = 3
     frozen_seconds: float = 0.2
     frozen_drive: float = 0.5
+    frozen_leap: float = 1.5
     frozen_exact: float = 1 / 3
     frozen_levels: int = 8
     rest: float = 0.01

@@ -37,9 +37,13 @@ def frozen_runs(episode: Episode, camera: str, step_seconds: float | None, toler
         run = slice(stop - hold, stop)
         if hold < fewest or exact[run].mean() < tolerances.frozen_exact:
             continue
-        speed = np.median(drive[run])
-        driven = speed > 0 and speed >= tolerances.frozen_drive * np.median(drive[changes])
-        if driven and (stop == len(same) or change[stop] >= np.median(change[changes])):
+        speed, usual = np.median(drive[run]), np.median(drive[changes])
+        leap = change[stop] if stop < len(same) else None
+        if speed > 0 and speed >= tolerances.frozen_drive * usual:
+            frozen = leap is None or leap >= np.median(change[changes])
+        else:  # a constant velocity moves the robot with no change in its commands
+            frozen = usual == 0 and leap and leap > tolerances.frozen_leap * np.delete(change, stop).max() > 0
+        if frozen:
             yield range(run.start + 1, run.stop + 1)
 
 

@@ -77,6 +77,7 @@ def _cuts(timeline: Timeline, frames: int, causes: list[str], frozen: list[str],
     unused = min(frames, len(timeline)) - sum(len(range(frames)[part.start : part.stop]) for part in stretches)
     at_ends = all(isinstance(cause, Overhang) for cause in causes)
     if causes and (not at_ends or unused > max(2, recipe.tolerances.trimmed * frames)):
-        yield f"cut where {listing(causes, 3)}" + (f"; {unused} of its {frames} frames are unused" if unused else "")
+        lost = f"; {unused} of its {frames} frames are unused" if unused else ""
+        yield f"cut where {listing(causes, 3)}{lost}" + ("" if at_ends else " (--max-gap bridges short gaps)")
     if frozen:
         yield ("cut where " if recipe.frozen == "cut" else "") + listing(frozen, 3)
