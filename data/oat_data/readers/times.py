@@ -82,9 +82,9 @@ def from_numbers(keys: list[str], values: np.ndarray, unit: float | None) -> Rea
         if paced and _UNIX_SECONDS[0] <= middle * unix < _UNIX_SECONDS[1] and unit in (None, unix):
             return dataclasses.replace(reading, unit=unix, clock=UNIX, dated=True)
     # A counter has whole steps, and in any unit below a second no robot's samples are less than one apart.
-    return (
-        dataclasses.replace(reading, unit=1.0) if not unit and 0 < step < 1 and np.any(reading.known % 1) else reading
-    )
+    if not unit and _STEP_SECONDS[0] <= step < 1 and np.any(reading.known % 1):
+        return dataclasses.replace(reading, unit=1.0)
+    return reading
 
 
 def from_text(cells: Sequence[str]) -> tuple[np.ndarray, str | None]:

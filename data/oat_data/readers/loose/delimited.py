@@ -1,8 +1,4 @@
-"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused.
-
-The `csv` module splits the lines. The delimiter is found here, since `csv.Sniffer` is misled by a title above the
-header and by decimal commas.
-"""
+"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused."""
 
 import collections
 import csv
@@ -11,6 +7,7 @@ import functools
 import io
 import re
 
+import clevercsv
 import numpy as np
 
 from oat_data import limits
@@ -22,6 +19,7 @@ _DRESSED = re.compile(r"[-+(']?[0-9]{1,3}([.,' \xa0\u202f]?[0-9]{3})*([.,][0-9]+
 _LIST = re.compile(r"[a-z.]*\(?\[.*\].*|\(.*[0-9)], .*\)", re.DOTALL)
 _LIST_WRAPPING = re.compile(r"\b(dtype|device)=[^,)]*|[a-z][\w.]*\(|[][()]")  # as in `array([1., 2.], dtype=float32)`
 _BARE_LIST = re.compile(r"(?:^|(?<=[,;\t])) ?(\[[-+.,0-9e ]+\])", re.MULTILINE)
+_SAMPLE_LINES = 20
 _TRUTHS = {"true": "1", "false": "0"}
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -49,7 +47,7 @@ class Column:
     def _row(self, line: int, cell: str) -> list[float]:
         if not cell and line == self.lines[-1]:
             return []
-        if items := _items(cell):
+        if items := list_items(cell):
             return [float(_TRUTHS.get(item.lower(), item)) for item in items]
         if not _NUMBER.fullmatch(cell):
             raise OatError(f"{self._where(line, cell)}, which is not a plain number{' or list' * ('[' in cell)}")
@@ -107,14 +105,16 @@ def columns(data: bytes) -> tuple[dict[str, Column], dict[str, Column]]:
 
 
 def _rows(text: str) -> tuple[str, list[Row]]:
-    """The delimiter, judged by a line of data, and the rows that are not blank."""
+    """The delimiter, and the rows that are not blank."""
     if '"' not in text:
         text = _BARE_LIST.sub(r'"\1"', text)
-    unquoted = re.sub('"[^"]*"', '"0"', text)
-    lines = [line for line in unquoted.splitlines() if re.search("[0-9]", line) and not line.startswith("#")] or [""]
+    # The delimiter is judged by lines of data alone, since a title or a header may have spaces and commas of its own.
+    lines = re.sub('"[^"]*"', '"0"', text).splitlines()
+    lines = [line.strip(" ") for line in lines if re.search("[0-9]", line) and not line.startswith("#")]
     limits.check_length(len(lines) - 1)
-    typical = lines[len(lines) // 2].strip()
-    delimiter = next((mark for mark in ";\t|, " if mark in typical), ",")
+    sample = "\n".join(lines[len(lines) // 2 :][:_SAMPLE_LINES])
+    dialect = clevercsv.Sniffer().detect(sample, delimiters=list(",;\t| ")) if sample else None
+    delimiter = (dialect and dialect.delimiter) or ","
     # NumPy writes its header as a comment.
     reader = csv.reader(io.StringIO(text.removeprefix("# "), newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -154,10 +154,10 @@ def _split_header(rows: list[Row], numeric: list[int]) -> tuple[list[str], list[
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _items(cell))
+    return bool(_NUMBER.fullmatch(cell) or list_items(cell))
 
 
-def _items(cell: str) -> list[str]:
+def list_items(cell: str) -> list[str]:
     """The numbers in a list as Python, NumPy or PyTorch prints it. None, if a comma may be a decimal mark."""
     if not _LIST.fullmatch(cell):
         return []

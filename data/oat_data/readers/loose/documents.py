@@ -13,6 +13,7 @@ import numpy as np
 from oat_data import limits
 from oat_data.readers import arrays, clocks, names
 from oat_data.readers.files import read_json_lines
+from oat_data.readers.loose import delimited
 from oat_data.source import Streams, listing
 from oat_runtime.errors import OatError
 
@@ -20,7 +21,7 @@ from oat_runtime.errors import OatError
 def read(path: Path, unnamed: str) -> Streams:
     """`unnamed` is the key of a document that is nothing but a list."""
     document, place = _parse(path)
-    lists = {key or unnamed: rows for key, rows in _lists(document, "")}
+    lists = {key or unnamed: list(map(_unquoted, rows)) for key, rows in _lists(document, "")}
     numeric = {key: rows for key, rows in lists.items() if any(isinstance(row, int | float | list) for row in rows)}
     streams = Streams(fps=arrays.rate_of(document.get("fps")) if isinstance(document, dict) else None)
     streams.signals = {key: functools.partial(_numbers, key, rows, place) for key, rows in numeric.items()}
@@ -45,7 +46,8 @@ def _parse(path: Path) -> tuple[Any, clocks.Place]:
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":  # which is JSON Lines under this name
                 raise OatError(f"it is not valid JSON: {error}") from None
-    rows = read_json_lines(path)
+    if not (rows := read_json_lines(path)):
+        raise OatError("it is empty")
     lines = list(rows)
     return list(rows.values()), lambda row: f"line {lines[row]}" if row < len(lines) else f"row {row}"
 
@@ -63,16 +65,21 @@ def _lists(value: Any, key: str) -> Iterator[tuple[str, list[Any]]]:
         yield key, value
 
 
+def _unquoted(value: Any) -> Any:
+    """The number or the list that a string holds, or else the value as it is."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return [float(item) for item in delimited.list_items(value)] or float(value)
+    return value
+
+
 def _possible_clocks(lists: dict[str, list[Any]]) -> Iterator[tuple[str, np.ndarray]]:
     for key, rows in lists.items():
-        if any(isinstance(row, list | dict | bool) for row in rows):
-            continue
-        if clocks.may_be(key):
-            with contextlib.suppress(ValueError):  # numbers, though they may be quoted
-                yield key, np.array(rows, np.float64)
-                continue
-        if any(isinstance(row, str) for row in rows):
+        kinds = collections.Counter(map(type, rows))
+        if kinds[str] > kinds[int] + kinds[float]:
             yield key, np.array(list(map(str, rows)))
+        elif not kinds[list] and not kinds[bool]:
+            yield key, np.array([row if isinstance(row, int | float) else np.nan for row in rows], np.float64)
 
 
 def _numbers(key: str, rows: list[Any], place: clocks.Place) -> np.ndarray:
@@ -84,12 +91,18 @@ def _numbers(key: str, rows: list[Any], place: clocks.Place) -> np.ndarray:
     try:
         numbers = np.array(given, np.float64)
     except (TypeError, ValueError) as error:
-        odd = next((row for row, form in enumerate(forms) if form != usual), None)
-        cause = error if odd is None else f"its rows have {listing(dict.fromkeys(forms), 4)} (see {place(odd)})"
-        raise OatError(f"its {key!r} must be rows of numbers of one width, but {cause}") from None
+        odd = next((at for at, row in enumerate(given) if forms[at] != usual or not _is_numbers(row)), 0)
+        cause = f"its rows have {listing(dict.fromkeys(forms), 4)}" if len(set(forms)) > 1 else error
+        raise OatError(f"its {key!r} must be rows of numbers of one width, but {cause} (see {place(odd)})") from None
     if "nothing" in forms:
         raise OatError(f"its {key!r} is missing at {place(forms.index('nothing'))}")
     return np.concatenate([numbers, np.full((len(rows) - len(given), *numbers.shape[1:]), np.nan)])
+
+
+def _is_numbers(row: Any) -> bool:
+    with contextlib.suppress(TypeError, ValueError):
+        return np.array(row, np.float64) is not None
+    return False
 
 
 def _form(value: Any) -> str:
