@@ -11,6 +11,8 @@ from oat_data import Episode
 
 SIZE = (16, 24)
 LOSSY = 8  # JPEG and H.264 stay within this, and neighbouring frames differ by 20
+# A key frame only now and then, so that a reader which seeks must decode on from one.
+H264 = ("libx264", "yuv444p", {"crf": "4", "g": "4"})
 STORED = Path(__file__).parent / "dataset_v1"
 
 
@@ -55,17 +57,25 @@ def encoded(frame, kind="JPEG"):
     return file.getvalue()
 
 
-def video(pictures, fps=10):
-    """An MP4 with a key frame only now and then, so that a reader which seeks must decode on from one."""
+def video(pictures, fps=10, codec=H264, container="mp4", ticks=None):
+    """A video's bytes. `ticks` are the frames' times, counted in frames."""
+    name, pixels, options = codec
     file = io.BytesIO()
-    with av.open(file, "w", "mp4") as container:
-        stream = container.add_stream("libx264", fps, {"crf": "4", "g": "4"})
+    with av.open(file, "w", container) as output:
+        stream = output.add_stream(name, fps, dict(options))
         stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuv444p"
-        for picture in pictures:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")))
-        container.mux(stream.encode())
+        stream.pix_fmt = pixels
+        for tick, picture in zip(range(len(pictures)) if ticks is None else ticks, pictures, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts = tick
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
     return file.getvalue()
+
+
+def flat(make, count=3):
+    """The episodes' frames or actions, end to end."""
+    return np.concatenate([make(index) for index in range(count)])
 
 
 def write_npz(folder, count=3, **changes):

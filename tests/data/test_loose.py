@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from oat_data.readers.loose import tables
+from oat_data.readers.loose.pairing import pair
 from oat_runtime.errors import OatError
 from tests.data.recordings import LOSSY, actions, assert_holds, frames, made, table, video, write_images
 
@@ -165,3 +167,113 @@ def test_a_camera_that_cannot_be_read_is_not_passed_over_silently(source, conver
     dataset = convert(source)
     assert dataset.source["camera"] == "wrist"
     assert "passed over the camera front" in dataset.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("0.005", "0.05", "0.5"),
+        ("0,005", "0,05", "0,5"),
+        ("001", "01", "1"),
+        ("+1", "-1", "1"),
+        ("0p005", "0p05", "0p5"),
+    ],
+    ids=" ".join,
+)
+@pytest.mark.parametrize(
+    ("clip", "sheet"), [("speed_{}/cam.mp4", "speed_{}/log.csv"), ("video/v_{}.mp4", "log/a_{}.csv")]
+)
+def test_numbers_that_differ_only_in_spelling_are_separate_episodes(spellings, clip, sheet):
+    found = pair([clip.format(each) for each in spellings], [sheet.format(each) for each in spellings])
+    assert sorted((*episode.clips.values(), *episode.tables.values()) for episode in found) == sorted(
+        (clip.format(each), sheet.format(each)) for each in spellings
+    )
+    assert len({tuple(episode.clips) for episode in found}) == 1
+
+
+def test_zeros_in_front_do_not_part_an_episode_s_files():
+    (found,) = pair(["videos/clip_007.mp4"], ["actions_7.csv", "joints_007.csv"])
+    assert len(found.tables) == 2
+
+
+def read_table(path, text):
+    path.write_text(text)
+    with tables.opened(path) as streams:
+        return streams.signals["action"]()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '"[{}, {}]"',
+        "[{}, {}]",
+        "[ {} {}]",
+        '"({}, {})"',
+        '"[[{}\n  {}]]"',
+        '"array([{}, {}], dtype=float32)"',
+        "\"tensor([{}, {}], device='cuda:0')\"",
+        '"[np.float32({}), np.float32({})]"',
+    ],
+)
+def test_lists_in_cells(tmp_path, form):
+    text = "action,battery\n" + "".join(f"{form.format(*row)},24.5\n" for row in ROWS)
+    np.testing.assert_array_equal(read_table(tmp_path / "a.csv", text), ROWS)
+
+
+@pytest.mark.parametrize("cell", ["pick", "0.5 1.5", '"[0.5, ..., 1.5]"', '"[0,5 1,5]"', "\"{'x': 0.5}\""])
+def test_no_other_column_takes_the_place_of_an_action_that_cannot_be_read(tmp_path, cell):
+    with pytest.raises(OatError, match=r"line 2 has .* in column 'action', which is not a plain number"):
+        read_table(tmp_path / "a.csv", "action,battery\n" + f"{cell},24.5\n" * 3)
+
+
+def test_a_list_of_another_length_is_named(tmp_path):
+    with pytest.raises(OatError, match=r"line 3 has '\[3\]'.* a list of 2"):
+        read_table(tmp_path / "a.csv", "action\n[1 2]\n[3]\n[4 5]\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("left wheel\n0.5\n0.25\n", [[0.5], [0.25]]),
+        ("# dx dy\n5.0e-01 1.0e+00\n2.5e-01 -2.0e+00\n", [[0.5, 1], [0.25, -2]]),
+        ("dx     dy\n 0.5    1\n 0.25  -2\n", [[0.5, 1], [0.25, -2]]),
+        ("0,5\t1,0\n0,25\t-2,0\n", [[0.5, 1], [0.25, -2]]),
+        ("0,5;1,0\n0,25;-2,0\n", [[0.5, 1], [0.25, -2]]),
+        ("dx,note\n0.5,slow\n0.25,stop; go\n1,slow\n", [[0.5], [0.25], [1]]),
+        ("2025-03-14 09:30:00.1,0.5\n2025-03-14 09:30:00.2,0.25\n", [[0.5], [0.25]]),
+    ],
+)
+def test_delimiters(tmp_path, text, rows):
+    np.testing.assert_array_equal(read_table(tmp_path / "a.csv", text), rows)
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".ndjson", ".json"])
+@pytest.mark.parametrize("line", ['{"action": [1, ', '{"action": [1]}', '{"action": [1, "n/a"]}', '{"note": 1}', "7"])
+def test_a_bad_line_of_json_lines_is_named_by_its_own_number(tmp_path, suffix, line):
+    good = '{"action": [1, 2]}\r\n'
+    with pytest.raises(OatError, match=r"line 4\b"):
+        read_table(tmp_path / f"a{suffix}", f"\ufeff{good}\r\n{good}{line}\r\n{good}")
+
+
+def test_quoted_numbers_in_json(tmp_path):
+    assert read_table(tmp_path / "a.json", '[{"action": "0.5"}, {"action": "-1"}]').tolist() == [0.5, -1]
+    assert read_table(tmp_path / "a.json", '{"action": ["[1, 2]", "[3, 4]"]}').tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "episode,dx\n0,0.5\n1,0.5\n"),
+        ("a.jsonl", '{"episode_id": 0, "action": 1}\n{"episode_id": 1, "action": 1}'),
+    ],
+)
+def test_several_episodes_in_one_table_are_refused(tmp_path, name, text):
+    with pytest.raises(OatError, match="lists several episodes"):
+        read_table(tmp_path / name, text)
+
+
+def test_a_file_of_joints_beside_the_actions(convert_table, source):
+    (source / "joint_states.csv").write_text(table(np.column_stack([np.arange(6) / 8, actions() + 9]), "t,pan,lift"))
+    dataset = convert_table(TIMED, joints="joint_states")
+    assert dataset.spec.joint_names == ("pan", "lift")
+    np.testing.assert_array_equal(next(dataset.episodes()).joints, actions() + 9)

@@ -17,7 +17,7 @@ _CATALOGUES = {"lerobot": "meta/info.json", "rlds": "dataset_info.json"}
 
 def open_source(path: Path, fill_chunks: bool = False) -> Recording:
     if not path.exists():
-        raise OatError(f"{path} does not exist")
+        raise OatError(f"{path} does not exist" + ("" if path.is_absolute() else f" in {Path.cwd()}"))
     if is_dataset(path):
         raise OatError(f"{path} is already a data set, ready for `oat train`: {load(path)}")
     try:

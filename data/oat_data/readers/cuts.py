@@ -32,7 +32,9 @@ class Cut:
     total: int | None = None
 
     def of(self, length: int) -> range:
-        """Its rows in an array of `length`, which may have a frame more for each episode, or an action fewer."""
+        """Its rows in an array of `length`, which may have a frame more or an action fewer for each, or be faster."""
+        if self.total and length > self.total and length % self.total == 0:
+            return range(self.rows.start * length // self.total, self.rows.stop * length // self.total)
         surplus = 0 if self.total is None else length - self.total
         each = surplus // self.count if abs(surplus) == self.count else 0
         return range(self.rows.start + each * self.index, self.rows.stop + each * (self.index + 1))
@@ -63,8 +65,8 @@ def find(arrays: Mapping[str, Any], frames: int | None) -> list[Cut]:
 def unpadded(first: np.ndarray, last: np.ndarray) -> list[range]:
     """The episodes of RLDS's flags [N]. The steps between a last one and the next first one are padding."""
     starts = np.flatnonzero(first).tolist()
-    if not starts or not last[: starts[0]].any():
-        starts = sorted({0, *starts})
+    if not starts or last[: starts[0]].any():
+        starts = [0, *starts]
     bounds = []
     for start, stop in itertools.pairwise([*starts, len(last)]):
         ends = np.flatnonzero(last[start:stop])
@@ -116,4 +118,5 @@ def _flagged(marks: Mapping[str, np.ndarray]) -> list[range]:
         for key in _named(_STEP, marks):
             first[1:] |= (marks[key][1:] == marks[key][0]) & (marks[key][1:] < marks[key][:-1])
     starts = [0, *(np.flatnonzero(first[1:]) + 1).tolist()]
-    return [range(*pair) for pair in itertools.pairwise([*starts, rows])] if len(starts) > 1 else []
+    bounds = [range(start, stop) for start, stop in itertools.pairwise([*starts, rows]) if stop - start > 1]
+    return bounds if len(starts) > 1 else []

@@ -27,7 +27,9 @@ def contents(path: Path) -> Contents:
         parent = "/data" if isinstance(file.get("data"), h5py.Group) else "/"
         if groups := arrays.episode_groups(file[parent]):
             parts = {group: functools.partial(_open, path, f"{parent}/{group}", None) for group in groups}
-            return Contents(parts, linked=links.files_reached(file))
+            # A look at every dataset of a large file takes seconds, so the first episode stands for the others.
+            outside = links.leads_outside(file[parent], groups[0])
+            return Contents(parts, linked=links.files_reached(file) if outside else frozenset())
         datasets = links.walk(file).datasets
         encoded = _take_encoded(datasets)
         cuts = arrays.episode_cuts(datasets, encoded)

@@ -62,6 +62,14 @@ def follow(folder: h5py.Group, name: str) -> h5py.HLObject:
     return member
 
 
+def leads_outside(folder: h5py.Group, name: str) -> bool:
+    """Whether a member is in another file, or has parts that are, or were."""
+    if not isinstance(folder.get(name, getlink=True), h5py.HardLink) or not isinstance(folder[name], h5py.Group):
+        return True
+    members = walk(folder[name])
+    return bool(members.broken) or any(d.is_virtual or d.file != folder.file for d in members.datasets.values())
+
+
 def files_reached(file: h5py.File) -> frozenset[Path]:
     """The other files that hold parts of this one, and so are no episodes of their own."""
     here, found = Path(file.filename).parent, set()

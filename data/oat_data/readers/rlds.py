@@ -35,7 +35,7 @@ def read(root: Path) -> Recording:
     if (container := info.get("fileFormat", "tfrecord")) != "tfrecord":
         raise OatError(f"{root} is stored as {container}; rewrite it with `tfds convert_format` as tfrecord")
     leaves = dict(steps.leaves(sequence["feature"]))
-    entries, total = [], 0
+    entries, absent, total = [], [], 0
     for split in info["splits"]:
         lengths, first = list(map(int, split.get("shardLengths", ()))), 0
         for index, length in enumerate(lengths):
@@ -47,12 +47,15 @@ def read(root: Path) -> Recording:
                     Entry(f"{split['name']}/{first + row}", functools.partial(_open, shard, starts.get(row), leaves))
                     for row in range(length)
                 ]
+            else:
+                absent.append(shard)
             first += length
         total += first
+    sought = f", first {absent[0]}" if absent else ""
     if not entries:
-        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded into this folder")
+        raise OatError(f"{root}: none of the {total} episodes that it lists has been downloaded{sought}")
     missing = total - len(entries)
-    warnings = [f"a partial download: {missing} of the {total} episodes listed are missing"] if missing else []
+    warnings = [f"a partial download: {missing} of the {total} episodes listed are missing{sought}"] if missing else []
     return Recording(str(root), "RLDS", entries, warnings)
 
 

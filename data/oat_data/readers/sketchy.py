@@ -41,10 +41,19 @@ def _open(path: Path) -> Iterator[Streams]:
             streams.signals[key] = functools.partial(_signal, path, key)
         elif len(values) == 1 and media.is_image(values[0]):
             streams.cameras[key] = functools.partial(_frames, path, key)
-    # Its times are float32 seconds since 1970, which move once in two minutes, so they are no use as stamps.
-    streams.clocks = tuple(key for key in streams.signals if clocks.is_named(key) or key.endswith("_time"))
+    timed = [key for key in streams.signals if clocks.is_named(key) or clocks.is_about_time(key)]
+    streams.clocks = tuple(timed)
+    # Sketchy's own times are float32 seconds since 1970, which move once in two minutes and are not worth a pass.
+    fine = [key for key in timed if len(records.values(first[key])) == 1 and not _is_coarse(first[key])]
+    if columns := {key: _signal(path, key).ravel() for key in fine}:
+        lengths = dict.fromkeys([*streams.cameras, *streams.signals], len(columns[fine[0]]))
+        clocks.attach(streams, lengths, clocks.find(columns, place="step {}".format)[1])
     streams.joints = names.joints(streams.signals)
     yield streams
+
+
+def _is_coarse(time: Any) -> bool:
+    return any(np.spacing(np.float32(value)) > 1 / _FPS for value in time.float_list.value)
 
 
 def _steps(path: Path) -> Iterator[Any]:

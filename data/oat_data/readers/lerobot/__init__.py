@@ -21,14 +21,16 @@ def read(root: Path) -> Recording:
     listed, unlisted = locate(root.absolute(), info, cameras)
     present = [location for location in listed if is_downloaded(location.table)]
     total = max(len(listed), info.get("total_episodes", 0) - len(unlisted))
+    sought = next((f", first {at.table}" for at in listed if not is_downloaded(at.table)), "")
     if not present:
-        sought = f": {listed[0].table} is the first file sought" if listed else ""
         raise OatError(
-            f"{root}: none of the {total} episodes that it lists has been downloaded (try `git lfs pull`){sought}"
+            f"{root}: none of the {total} episodes that it lists has been downloaded{sought} (try `git lfs pull`)"
         )
     warnings = []
     if len(present) < total:
-        warnings.append(f"a partial download: {total - len(present)} of the {total} episodes listed are missing")
+        warnings.append(
+            f"a partial download: {total - len(present)} of the {total} episodes listed are missing{sought}"
+        )
     if unlisted:
         warnings.append(
             f"left out {len(unlisted)} episode(s) that have rows but no entry in meta/episodes, first {min(unlisted)}"

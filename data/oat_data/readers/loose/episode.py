@@ -44,9 +44,13 @@ def streams(clips: Mapping[str, list[Path]], sheets: Mapping[str, tuple[str, Ope
                     if shown is not None:
                         stamps = Stamps(shown, name=f"the time of {parts[0].name}", place="frame {}".format)
                         found.stamps[key], lengths[key] = functools.partial(clocks.given, stamps), len(shown)
-        found.fps = next(iter(rates.values())) if len(set(rates.values())) == 1 else found.fps
         _add_timetables(found, timetables, lengths)
-        _start_together(found, [key for key in rates if key in lengths])
+        for key in rates.keys() & lengths.keys():
+            _share_clock(found, key)
+            if _differ(times.usual_step(found.stamps[key]().times), 1 / (rates[key] or 1)):
+                rates[key] = None  # the stamps know better
+        if rates:
+            found.fps = next(iter(rates.values())) if len(set(rates.values())) == 1 else None
         yield found
 
 
@@ -104,16 +108,22 @@ def _add_timetables(found: Streams, timetables: Mapping[str, Streams], frames: M
     clocks.attach(found, lengths, [clock for clock in listed if clock.stamps().seconds])
 
 
-def _start_together(found: Streams, videos: list[str]) -> None:
-    """A video that is faster than the rows and lasts as long, as Diffusion Policy's do, starts with them."""
-    actions = [key for key in found.signals if key in found.stamps and names.is_action(key)]
-    if not actions or not (rows := found.stamps[actions[0]]()).seconds or not (step := times.usual_step(rows.times)):
+def _share_clock(found: Streams, key: str) -> None:
+    """Puts a video on the clock of the actions, if their rates differ and its length shows how."""
+    stamped = (found.stamps[name]() for name in found.signals if name in found.stamps and names.is_action(name))
+    shown, rows = found.stamps[key](), next((stamps for stamps in stamped if stamps.seconds), None)
+    if shown.clock or not rows or not _differ(step := times.usual_step(rows.times), times.usual_step(shown.times)):
         return
-    for key in videos:
-        shown = found.stamps[key]()
-        faster = not shown.clock and step > (1 + _OTHER_RATE) * times.usual_step(shown.times)
-        as_long = abs(np.ptp(shown.times) - np.ptp(rows.times)) <= 2 * step
-        if faster and as_long and len(shown.times) > len(rows.times) + 1:
-            moved = dataclasses.replace(shown, times=shown.times - shown.times[0] + rows.times[0], clock=rows.clock)
-            found.stamps[key] = functools.partial(clocks.given, moved)
-            found.warnings.append(f"{key} shares no clock with the actions, and is taken to start with them")
+    steps = np.diff(shown.times)
+    if len(shown.times) == len(rows.times) and steps.max() < 1.5 * steps.min():
+        # Its recorder wrote a frame for each row, at a rate that it made up.
+        found.stamps[key] = functools.partial(clocks.given, rows)
+    elif len(shown.times) > len(rows.times) + 1 and abs(np.ptp(shown.times) - np.ptp(rows.times)) <= 2 * step:
+        # It is faster than the rows and lasts as long, as Diffusion Policy's videos do.
+        moved = dataclasses.replace(shown, times=shown.times - shown.times[0] + rows.times[0], clock=rows.clock)
+        found.stamps[key] = functools.partial(clocks.given, moved)
+        found.warnings.append(f"{key} shares no clock with the actions, and is taken to start with them")
+
+
+def _differ(period: float, other: float) -> bool:
+    return abs(period - other) > _OTHER_RATE * other

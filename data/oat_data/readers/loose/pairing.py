@@ -89,7 +89,7 @@ def _add(named: dict[str, str], path: str, identity: Sequence[re.Match[str]]) ->
     name, _, extension = path.rpartition(".")
     for mark in reversed(identity):
         name = name[: mark.start()] + name[mark.end() :]
-    name = "/".join(filter(None, (part.strip("_-. ()") for part in name.split("/")))) or extension.lower()
+    name = "/".join(filter(None, (part.strip("_-+. ()") for part in name.split("/")))) or extension.lower()
     named[path if name in named else name] = path
 
 

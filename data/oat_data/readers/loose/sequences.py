@@ -1,6 +1,5 @@
 """Runs of image files, put in order by the count or the time in their names."""
 
-import collections
 import datetime
 import itertools
 import re
@@ -21,17 +20,24 @@ _DATE = re.compile(
     r"(?<![0-9])(?P<whole>20[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9][-_ T]?[0-2][0-9][-_.:]?[0-5][0-9][-_.:]?[0-5][0-9])"
     r"(?:[-_.,]?(?P<part>[0-9]{1,9}))?(?![0-9])"
 )
+_LONG = re.compile("[0-9]{8}[^/]*$")
 _LONGEST_PAUSE = 10  # seconds between two frames, past which a time in their names is taken to name a session
 
 
 def runs(names: Sequence[str]) -> dict[str, list[str]]:
     """The images' paths by what is left of them without the frame's number. One image alone is no run."""
-    found = collections.defaultdict(list)
+    found: dict[str, list[str]] = {}
     for _, group in itertools.groupby(sorted(names, key=_folder), _folder):
         siblings = list(group)
-        for name, number in zip(siblings, _numbers(siblings), strict=True):
-            if number:
-                found[name[: number.start()] + name[number.end() :].rpartition(".")[0]].append(name)
+        rests = {
+            name: name[: number.start()] + name[number.end() :].rpartition(".")[0]
+            for name, number in zip(siblings, _numbers(siblings), strict=True)
+            if number
+        }
+        if len(set(rests.values())) == len(rests):  # each name may have both a count and a time
+            rests = {name: _without_last_number(rest) for name, rest in rests.items() if _LONG.search(name)}
+        for name, rest in rests.items():
+            found.setdefault(rest, []).append(name)
     return {run: images for run, images in found.items() if len(images) > 1}
 
 
@@ -72,6 +78,11 @@ def _last_number(name: str, start: int) -> re.Match[str] | None:
     """The last from `start` on that is not a camera's."""
     found = [match for match in _NUMBER.finditer(name, start) if not _CAMERA.search(name, 0, match.start())]
     return found[-1] if found else None
+
+
+def _without_last_number(name: str) -> str:
+    number = _last_number(name, name.rfind("/") + 1)
+    return name[: number.start()] + name[number.end() :] if number else name
 
 
 def _last_match(name: str) -> re.Match[str] | None:
