@@ -80,7 +80,9 @@ class Dataset:
         """One epoch of batches `{"frames": uint8 [B,length,H,W,3], "actions": float32 [B,length-1,A]}`.
 
         Where the data set has them, a batch also holds `"joints"`, float32 [B,length,J], and `"times"`, float64
-        [B,length]. With several cameras, `"cameras"` has each one's frames by name.
+        [B,length]. With several cameras, `"cameras"` has each one's frames by name. With joints, `"origin"`, int64
+        [B,2], has a number for each window's episode and the index of its first frame, by which `fit` finds whole
+        episodes again.
 
         No window crosses the end of an episode, and shorter episodes are passed over.
 

@@ -49,7 +49,13 @@ def windows(
         # Wrapping round makes every start equally likely, and the count the same for every offset.
         starts = (tf.range(0, positions, hop) + offset) % tf.maximum(positions, 1)
         steps = starts[turn::passes, None] + tf.range(length, dtype=tf.int64)
-        return tf.data.Dataset.from_tensor_slices(steps).map(lambda step: window(streams, step))
+        if "joints" not in features:
+            return tf.data.Dataset.from_tensor_slices(steps).map(lambda step: window(streams, step))
+        # By content, so that episodes stay apart when the windows of several data sets are mixed.
+        episode = tf.strings.to_hash_bucket_fast(record, 2**62)
+        return tf.data.Dataset.from_tensor_slices(steps).map(
+            lambda step: window(streams, step) | {"origin": tf.stack([episode, step[0]])}
+        )
 
     files = tf.data.Dataset.from_tensor_slices([str(shard) for shard in shards])
     if seed is None:

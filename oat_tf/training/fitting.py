@@ -21,6 +21,7 @@ from oat_tf.training.loop import Trainer
 from oat_tf.training.monitor import Monitor
 from oat_tf.training.protocol import Trainable
 from oat_tf.training.sources import BatchClips
+from oat_tf.training.stitching import StitchedClips
 
 _A_LINE_AN_EPOCH = 2
 
@@ -59,10 +60,12 @@ def prepare_fit(model: Trainable, warmup: Warmup | None, x: Any, args: tuple, kw
 
 def _warm_up(journal: Journal, warmup: Warmup | None, arguments: dict[str, Any]) -> None:
     model, stages, validation = journal.model, journal.model.warmup_stages(), arguments.get("validation_data")
-    source = BatchClips(arguments["x"], model.spec, model.seed)
+    # Which pixels follow the joints and which are objects shows only over a whole episode.
+    stitches = "joints" in model.feed.streams and "origin" in arguments["x"].element_spec
+    source = (StitchedClips if stitches else BatchClips)(arguments["x"], model.spec, model.seed)
     source.seek(journal.progress.readings)
     if model.sample_episode is None:
-        first = next(source.read(1), None)
+        first = next(BatchClips.read(source, 1), None)
         model.sample_episode = first and Episode.of(*first)
         journal.progress.readings = source.readings
     due = warmup and any(stage.title not in model.finished for stage in stages)

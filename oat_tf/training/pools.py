@@ -10,7 +10,7 @@ import tensorflow as tf
 from oat_runtime.errors import OatError
 from oat_runtime.observation import Observation
 from oat_tf.batches import Feed
-from oat_tf.training.sources import Clip, ClipSource, take
+from oat_tf.training.sources import Clip, ClipSource, moments_of, stacked, take
 
 FRAME_BYTES = 200 << 20
 MOST_ENCODED = 80_000
@@ -130,15 +130,15 @@ class _Cache:
 
         def flush() -> Iterator[Clip]:
             if unknown:
-                self._encoding = encode_all(_stacked(observations, unknown.values()), self.encode)
-                self.known.update(zip(unknown, _moments(self._encoding), strict=True))
+                self._encoding = encode_all(stacked(observations, unknown.values()), self.encode)
+                self.known.update(zip(unknown, moments_of(self._encoding), strict=True))
             for keys, actions in waiting:
-                yield Clip(_stacked(self._encoding, (self.known[key] for key in keys)), actions)
+                yield Clip(stacked(self._encoding, (self.known[key] for key in keys)), actions)
             waiting.clear()
             unknown.clear()
 
         for observations, actions in clips:
-            moments = _moments(observations)
+            moments = moments_of(observations)
             contents = (b"".join(row.tobytes() for row in moment) for moment in moments)
             keys = [hashlib.sha1(content, usedforsecurity=False).digest() for content in contents]
             unknown.update((key, moment) for key, moment in zip(keys, moments, strict=True) if key not in self.known)
@@ -146,12 +146,3 @@ class _Cache:
             if len(unknown) >= 8 * _ENCODED_TOGETHER or len(waiting) > 256:
                 yield from flush()
         yield from flush()
-
-
-def _moments(items: Any) -> list[tuple[np.ndarray, ...]]:
-    return list(zip(*tf.nest.flatten(items), strict=True))
-
-
-def _stacked(like: Any, moments: Iterable[tuple[np.ndarray, ...]]) -> Any:
-    """The inverse of `_moments`, as a nest `like` this one."""
-    return tf.nest.pack_sequence_as(like, [np.stack(rows) for rows in zip(*moments, strict=True)])

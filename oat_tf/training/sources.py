@@ -1,7 +1,7 @@
 """Where the stages read their clips from. A clip has every stream that the data has."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from oat_data import Episode
 from oat_runtime.spec import Spec
 from oat_tf.batches import observation_of
 
-_LONGEST_CLIP = 512
+LONGEST_CLIP = 512
 
 
 class Clip(NamedTuple):
@@ -63,15 +63,15 @@ class SplitClips:
 
     def read(self, frames: int) -> Iterator[Clip]:
         lengths = self.dataset.lengths(self.split)
-        spans = [(index, start) for index, length in enumerate(lengths) for start in range(0, length, _LONGEST_CLIP)]
+        spans = [(index, start) for index, length in enumerate(lengths) for start in range(0, length, LONGEST_CLIP)]
         order = np.random.default_rng([self.seed, self.readings]).permutation(len(spans))
         self.readings += 1
-        sizes = np.array([min(lengths[index] - start, _LONGEST_CLIP) for index, start in spans])[order]
+        sizes = np.array([min(lengths[index] - start, LONGEST_CLIP) for index, start in spans])[order]
         chosen = {spans[place] for place in order[np.cumsum(sizes) - sizes < frames]}
         for index, episode in enumerate(itertools.islice(self.dataset.episodes(self.split), max(chosen)[0] + 1)):
-            for start in range(0, lengths[index], _LONGEST_CLIP):
+            for start in range(0, lengths[index], LONGEST_CLIP):
                 if (index, start) in chosen:
-                    stop = start + _LONGEST_CLIP
+                    stop = start + LONGEST_CLIP
                     yield Clip(take(episode.observations, slice(start, stop)), episode.actions[start : stop - 1])
 
 
@@ -124,3 +124,13 @@ class BatchClips:
 def take(items: Any, index: Any) -> Any:
     """Indexes the first axis of every array in a `tf.nest`."""
     return tf.nest.map_structure(lambda array: array[index], items)
+
+
+def moments_of(items: Any) -> list[tuple[np.ndarray, ...]]:
+    """For each index of the first axis, that row of every array in a `tf.nest`."""
+    return list(zip(*tf.nest.flatten(items), strict=True))
+
+
+def stacked(like: Any, moments: Iterable[tuple[np.ndarray, ...]]) -> Any:
+    """The inverse of `moments_of`, as a nest `like` this one."""
+    return tf.nest.pack_sequence_as(like, [np.stack(rows) for rows in zip(*moments, strict=True)])
