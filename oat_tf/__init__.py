@@ -6,6 +6,7 @@ from oat_tf.layers.monet import MONet
 from oat_tf.learner import NonFiniteLoss
 from oat_tf.loading import adapt, load
 from oat_tf.model import OAT
+from oat_tf.robot import perception  # noqa: F401
 from oat_tf.runs.train import train
 from oat_tf.settings import Settings
 from oat_tf.training.budget import Warmup

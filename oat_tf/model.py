@@ -60,7 +60,7 @@ class OAT(Learner):
         core: Core | None = None,
         **kwargs: Any,
     ) -> None:
-        settings = settings or preset("fast")
+        settings = settings or preset("fast", joints=monet is None and spec.joint_count > 0)
         with seeded(seed):
             monet = monet_class(settings.monet)(spec.size, settings, spec=spec) if monet is None else monet
             if not monet.built:
@@ -93,7 +93,8 @@ class OAT(Learner):
             changes["monet"], monet = monet, None
         if isinstance(core, str):
             changes["core"], core = core, None
-        return cls(spec, preset(name, **changes), seed=seed, monet=monet, core=core)
+        settings = preset(name, joints=monet is None and spec.joint_count > 0, **changes)
+        return cls(spec, settings, seed=seed, monet=monet, core=core)
 
     def fit(self, x: Any = None, *args: Any, warmup: Warmup | None = _PRESET_WARMUP, **kwargs: Any) -> Any:
         """Runs the warm-up stages that are not finished, and then Keras's `fit` on the whole model.
@@ -188,6 +189,10 @@ class OAT(Learner):
     @property
     def streams(self) -> tuple[str, ...]:
         return tuple(self.monet.streams)
+
+    @property
+    def robot_slot(self) -> int | None:
+        return self.dynamics.robot_slot
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from oat_runtime.errors import OatError
 from oat_tf import setting_groups as groups
+from oat_tf.robot_settings import RobotSettings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Settings:
     """
 
     monet: str = "fast"
-    """The title of a `MONet`, such as "fast" or "paper"."""
+    """The title of a `MONet`, such as "fast", "robot" or "paper"."""
     slots: int = 8
     """K: detections in a frame, the background among them."""
     memory: int = 9
@@ -84,6 +85,7 @@ class Settings:
     alignment: groups.AlignmentSettings = groups.AlignmentSettings()
     transition: groups.TransitionSettings = groups.TransitionSettings()
     training: groups.TrainingSettings = groups.TrainingSettings()
+    robot: RobotSettings = RobotSettings()
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -157,8 +159,16 @@ PRESETS = {
 }
 
 
-def preset(name: str, **changes: Any) -> Settings:
-    """A preset with some settings changed."""
+ABLATIONS = ("aligned", "remembers", "true_masks", "shuffle_slots", "transition_loss")
+"""The paper's switches, which the "robot" MONet does not have."""
+
+
+def preset(name: str, *, joints: bool = False, **changes: Any) -> Settings:
+    """A preset with some settings changed. For data with `joints`, "robot" takes the place of the "fast" MONet."""
     if name not in PRESETS:
         raise OatError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
-    return PRESETS[name].changed(**changes)
+    settings = PRESETS[name].changed(**changes)
+    ablated = any(getattr(settings, switch) != getattr(Settings, switch) for switch in ABLATIONS)
+    if joints and settings.monet == "fast" and "monet" not in changes and not ablated:
+        return settings.changed(monet="robot")
+    return settings

@@ -69,6 +69,11 @@ def log_sigmoid(x: Tensor) -> Tensor:
     return -ops.softplus(-x)
 
 
+def silu(x: Tensor) -> Tensor:
+    """TensorFlow's own has a custom gradient, of which a SavedModel warns as it loads."""
+    return x * ops.sigmoid(x)
+
+
 def log_softmax(x: Tensor, axis: int) -> Tensor:
     """TensorFlow's own transposes for any axis but the last, which is slow and does not compile inside a loop."""
     shifted = x - ops.stop_gradient(ops.max(x, axis, keepdims=True))

@@ -1,53 +1,21 @@
 """python -m benchmarks.quality COMMAND MODEL [DATASET] --out DIR"""
 
 import dataclasses
-import json
-import sys
-from pathlib import Path
 from typing import Literal
 
-import tyro
 from tqdm import tqdm
-from tyro.conf import Fixed, Positional
+from tyro.conf import Fixed
 
 import oat_data
-from benchmarks.quality import can, hidden, pusht, scene
-from benchmarks.quality.figure import Figure, error_share, table
-from oat_cli.evaluate import is_bundle, open_world
+from benchmarks.quality import hidden, pusht, scene
+from benchmarks.quality.figure import Figure
+from benchmarks.quality.running import Benchmark, OnDataset, run
 from oat_data import worlds
 from oat_runtime import WorldModel
-from oat_runtime.errors import OatError
-from oat_tf.evaluation import evaluate, pictures
-from oat_tf.evaluation.windows import EpisodeStore
+from oat_tf.evaluation import pictures
 
 # No data set is simulated with this seed by default, so its scenes are new to the model.
 UNSEEN_SEED = 1_000_003
-
-
-@dataclasses.dataclass(frozen=True)
-class Benchmark:
-    model: Positional[str]
-    """A bundle, for figures to report. A run folder, a .keras file or builtin:NAME also works."""
-    out: Path = dataclasses.field(kw_only=True)
-    """The folder for benchmark.json and the pictures."""
-
-    def measure(self, world: WorldModel) -> list[Figure]:
-        raise NotImplementedError
-
-
-@dataclasses.dataclass(frozen=True)
-class OnDataset(Benchmark):
-    dataset: Positional[Path]
-    split: Literal["train", "validation", "test", "all"] = "test"
-    windows: int = 200
-
-    def score(self, world: WorldModel, dataset: EpisodeStore, folder: str = "", horizon: int = 15) -> dict:
-        evaluation = evaluate(
-            world, dataset, split=self.split, horizon=horizon, windows=self.windows, progress=sys.stderr.isatty()
-        )
-        page = evaluation.save(self.out / folder, f"{self.model} on {self.dataset} {folder}")
-        print(f"Wrote {page}\n{evaluation}\n")
-        return evaluation.figures
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,20 +37,6 @@ class Scene(OnDataset):
 
     def measure(self, world: WorldModel) -> list[Figure]:
         return scene.figures(self.score(world, oat_data.load(self.dataset)), self.targets)
-
-
-@dataclasses.dataclass(frozen=True)
-class G1(OnDataset):
-    """The g1_lerobot_v21 recording at 48x64 with stride 3: the error, and whether one slot follows the can."""
-
-    def measure(self, world: WorldModel) -> list[Figure]:
-        dataset = oat_data.load(self.dataset)
-        scores = self.score(world, dataset)
-        return [
-            error_share(scores, 0.95, 0.40),
-            Figure("rise in error with shuffled actions", scores["shuffled_rise"], 0.2, 1.0, count=scores["windows"]),
-            *(can.measure(world, dataset, can.labels()) if self.split == "test" else ()),
-        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,25 +91,12 @@ class Hidden(Benchmark):
         return figures
 
 
-COMMANDS = {"pusht": PushT, "scene": Scene, "g1": G1, "changed": Changed, "long": Long, "hidden": Hidden}
+COMMANDS = {"pusht": PushT, "scene": Scene, "changed": Changed, "long": Long, "hidden": Hidden}
 
 
 def main(argv: list[str] | None = None) -> None:
-    benchmark = tyro.extras.subcommand_cli_from_dict(COMMANDS, args=argv)
-    benchmark.out.mkdir(parents=True, exist_ok=True)
-    figures = benchmark.measure(open_world(benchmark.model))
-    print(table(figures))
-    stored = {
-        "benchmark": type(benchmark).__name__,
-        "settings": dataclasses.asdict(benchmark),
-        "through": "ONNX Runtime" if is_bundle(benchmark.model) else "TensorFlow",
-        "figures": [dataclasses.asdict(figure) | {"met": figure.met} for figure in figures],
-    }
-    (benchmark.out / "benchmark.json").write_text(json.dumps(stored, indent=2, default=str) + "\n")
+    run(COMMANDS, argv)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except OatError as error:
-        sys.exit(str(error))
+    main()

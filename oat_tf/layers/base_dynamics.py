@@ -24,6 +24,8 @@ class BaseDynamics(keras.layers.Layer):
     TERMS: tuple[str, ...] = ()
     """The names of the loss terms."""
     layout: Layout
+    robot_slot: int | None = None
+    """The memory slot that always holds the robot, if one does."""
 
     def __init__(self, settings: Settings, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
@@ -78,6 +80,14 @@ class BaseDynamics(keras.layers.Layer):
         """The state after the detections [B,K,F] of a first frame."""
         rows = 1 + (memory or self.settings.memory)
         return self.observe(self.layout.empty(ops.shape(detections)[0], rows), detections)
+
+    def frames_seen(self, batch: Tensor, steps: int, noise: Noise | None) -> Tensor:
+        """[B,1,1]: how many frames of each window are seen before it is unrolled."""
+        usual = float(min(self.settings.encode_steps, steps))
+        if noise is None or not self.settings.vary_encode_steps:
+            return ops.full((1, 1, 1), usual, "float32")
+        vary, share = ops.split(noise.uniform(batch, 2, 1), 2, 1)
+        return ops.where(vary < self.settings.training.varied_share, 1 + ops.floor(share * share * (steps + 1)), usual)
 
     def unroll(self, detections: Tensor, actions: Tensor) -> Tensor:
         """The slots [B,T,R,F] of a window, from the detections [B,seen,K,F] of its start and its actions [B,T-1,A]."""

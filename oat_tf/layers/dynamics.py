@@ -90,7 +90,7 @@ class Dynamics(BaseDynamics):
         it. So alignment adds to m the `drift` [B,R,F-1]: how far m was from each object when that was last found.
         """
         batch, steps = ops.shape(detections)[0], detections.shape[1] - 1
-        seen, on_pixels = self._frames_seen(batch, steps, noise), self.settings.transition_loss == "pixels"
+        seen, on_pixels = self.frames_seen(batch, steps, noise), self.settings.transition_loss == "pixels"
 
         def advance(t: Tensor, state: SlotState, drift: Tensor, sums: dict, predictions: Tensor) -> tuple[Any, ...]:
             predicted = self.step(state, ops.take(actions, t, axis=1))
@@ -128,11 +128,8 @@ class Dynamics(BaseDynamics):
         distance = losses.transition_error(
             predicted.latent, target.latent, ops.concatenate(weights, 1), settings.transition_norm
         )
-        expected, visibility = ops.stop_gradient(predicted.latent[:, 1:]), predicted.visibility[:, 1:, 0]
-        return {
-            "alignment": losses.alignment_error(expected, adjacency, detected[:, 1:, 1:], found),
-            "entropy": settings.entropy_weight * losses.adjacency_entropy(adjacency),
-            "crowding": settings.crowding_weight * losses.crowding(adjacency),
+        visibility = predicted.visibility[:, 1:, 0]
+        return alignment_terms(predicted.latent, adjacency, detected, target.found, settings) | {
             "transition": settings.transition_weight * distance,
             "visibility": settings.visibility_weight * losses.visibility_error(visibility, found, used),
         }
@@ -147,10 +144,14 @@ class Dynamics(BaseDynamics):
         alignment = by_nearness(predicted, detected, self.pose_weights)
         return Target.of(*merge(predicted, detected, assign(alignment), alignment.new))
 
-    def _frames_seen(self, batch: Tensor, steps: int, noise: Noise | None) -> Tensor:
-        """[B,1,1]: how many frames of each window are seen before it is unrolled."""
-        usual = float(min(self.settings.encode_steps, steps))
-        if noise is None or not self.settings.vary_encode_steps:
-            return ops.full((1, 1, 1), usual, "float32")
-        vary, share = ops.split(noise.uniform(batch, 2, 1), 2, 1)
-        return ops.where(vary < self.settings.training.varied_share, 1 + ops.floor(share * share * (steps + 1)), usual)
+
+def alignment_terms(
+    expected: Tensor, adjacency: Tensor, detected: Tensor, found: Tensor, settings: Settings
+) -> dict[str, Tensor]:
+    """AlignNet's terms, [B] each, for the latents [B,R,F-1] that were expected, of which `found` [B,R,1] were seen."""
+    expected = ops.stop_gradient(expected[:, 1:])
+    return {
+        "alignment": losses.alignment_error(expected, adjacency, detected[:, 1:, 1:], found[:, 1:, 0]),
+        "entropy": settings.entropy_weight * losses.adjacency_entropy(adjacency),
+        "crowding": settings.crowding_weight * losses.crowding(adjacency),
+    }

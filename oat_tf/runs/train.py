@@ -65,7 +65,10 @@ def train(
     if init is not None and preset is not None:
         raise OatError("a model that starts from another keeps that one's preset; leave out either init or preset")
     given = None if init is None else loading.load(init)
-    chosen = (settings.preset(preset or "fast") if given is None else given.settings).changed(**changes)
+    if given is None:
+        chosen = settings.preset(preset or "fast", joints=data.spec.joint_count > 0, **changes)
+    else:
+        chosen = given.settings.changed(**changes)
     staged = chosen.warmup_steps > 0
     optimizer = (
         keras.optimizers.Adam(learning_rate or 1e-3) if staged else keras.optimizers.RMSprop(learning_rate or 1e-4)

@@ -37,9 +37,12 @@ class DynamicsStage(TrainingStage):
 
     title, steps_share, time_share, batch_size = "dynamics", 0.73, 0.635, 32
     predicts, quick_with_xla, most_visits = True, True, 30
+    fewest_detections = 1
 
-    def __init__(self, model: Trainable) -> None:
-        super().__init__(model, model.dynamics, model.dynamics.TERMS)
+    def __init__(
+        self, model: Trainable, trained: Sequence[keras.layers.Layer] = (), terms: tuple[str, ...] = ()
+    ) -> None:
+        super().__init__(model, trained or model.dynamics, terms or model.dynamics.TERMS)
         self._encode = tf.function(self.encode, input_signature=[model.feed.signature()], autograph=False)
 
     def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
@@ -68,7 +71,8 @@ class DynamicsStage(TrainingStage):
         if self.model.settings.aligned:
             detections = pool.items["detections"]
             present = detections[:, 1:, 0]
-            kept = max(int(np.quantile(present.sum(1), self.model.settings.training.kept_detections)), 1)
+            usual = int(np.quantile(present.sum(1), self.model.settings.training.kept_detections))
+            kept = max(usual, self.fewest_detections)
             order = 1 + np.argsort(-present, 1, kind="stable")[:, :kept]
             pool.items["detections"] = np.take_along_axis(detections, np.pad(order, ((0, 0), (1, 0)))[..., None], 1)
 

@@ -3,10 +3,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks.quality import can, hidden, pusht, scene
+from benchmarks.quality import hidden, pusht, scene
 from benchmarks.quality.figure import Figure
 from oat_data.worlds import HiddenTrial
-from oat_runtime.errors import OatError
 from oat_tf.evaluation import evaluate
 from tests.evaluation import fakes
 
@@ -40,29 +39,6 @@ def test_hidden_trials(world, same_id, still, pushed):
     assert figures["pushed: imagining, within 3 pixels"].value == pushed
     assert figures["all: imagining, within 3 pixels"].baseline == 0.5
     assert figures["all: imagining, drawn while hidden"].value == 1
-
-
-@pytest.mark.parametrize(
-    ("world", "offset", "shares"), [(fakes.Oracle, 5, [1, 1]), (fakes.Oracle, 7, [0, 0]), (Forgetful, 0, [0.6, 1])]
-)
-def test_the_can_must_stay_with_one_id_within_three_model_pixels(world, offset, shares):
-    path = np.array([(x, 5) for x in range(21)])
-    spec = dataclasses.replace(fakes.SPEC, stride=3)
-    dataset = fakes.Recording([dataclasses.replace(fakes.episode(path), name="a")], spec=spec)
-    # The camera has two pixels for each of the model's.
-    labels = {
-        "a": [
-            [3 * t, *(spec.geometry.to_camera(path[t] + 1.5) + offset * np.array([0, 1])).round().astype(int)]
-            for t in range(0, 21, 5)
-        ]
-    }
-    assert [figure.value for figure in can.measure(world(), dataset, labels)] == shares
-    with pytest.raises(OatError, match="labels are for b, which the data set's test split lacks"):
-        can.measure(world(), dataset, {"b": labels["a"]})
-
-
-def test_there_are_fifty_labels_of_the_can():
-    assert len({(name, row[0]) for name, rows in can.labels().items() for row in rows}) == 50
 
 
 def test_push_t_colours():

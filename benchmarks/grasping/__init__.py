@@ -1,0 +1,1 @@
+"""Grasping in scenes that we did not write: public simulators, and real footage."""

@@ -1,0 +1,91 @@
+"""Scores a model on trials that a simulator recorded with the truth: masks, and each object's corners and place."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from benchmarks.grasping.following import follow, object_near
+from benchmarks.quality.figure import Figure
+from oat_data import Episode
+from oat_runtime import Future, Objects, WorldModel
+
+SEEN = 2
+LIFTED_METRES, STILL_METRES = 0.04, 0.001
+LEAVES_PIXELS = 10
+ARM = 1
+
+
+def read_trials(folder: Path) -> list[dict[str, np.ndarray]]:
+    return [dict(np.load(path)) for path in sorted(folder.glob("*.npz"))]
+
+
+def as_episode(trial: dict[str, np.ndarray]) -> Episode:
+    return Episode(trial["frames"], trial["actions"], joints=trial["joints"])
+
+
+def measure(world: WorldModel, trials: list[dict[str, np.ndarray]]) -> list[Figure]:
+    # What is arm in most frames is its base, which nothing tells from the background.
+    moves = np.mean([np.mean(trial["masks"] == ARM, 0) for trial in trials], 0) < 0.5
+    cases: dict[str, list[bool]] = defaultdict(list)
+    both = either = 0
+    for trial in trials:
+        sights, future = follow(world, as_episode(trial), SEEN)
+        arm = (trial["masks"] == ARM) & moves
+        labels = np.stack([sight.labels for sight in sights])
+        robot = (labels == np.bincount(labels[arm & (labels > 0)], minlength=2).argmax()) & moves
+        both, either = both + np.sum(arm & robot), either + np.sum(arm | robot)
+        for cube in range(trial["places"].shape[1]):
+            for name, outcomes in _outcomes(world, trial, cube, sights, future).items():
+                cases[name] += outcomes
+
+    def share(name: str, key: str, must: float | None = None, aim: float | None = None) -> Figure:
+        return Figure(name, float(np.mean(cases[key])) if cases[key] else None, must, aim, count=len(cases[key]))
+
+    grasps, misses = share("grasps imagined as grasps", "grasp"), share("misses imagined as misses", "miss")
+    balanced = None if grasps.value is None or misses.value is None else (grasps.value + misses.value) / 2
+    return [
+        Figure(
+            "IoU of the robot's slot with the arm, its base aside", float(both / either), 0.75, 0.92, count=len(trials)
+        ),
+        share("frames in which a mostly visible object has its first id, within 3 pixels", "tracked", 0.9, 0.99),
+        share("carried objects that end within 5 pixels", "carried", 0.85, 0.98),
+        share("untouched objects that stay within 2 pixels", "untouched", 0.97, 1.0),
+        grasps,
+        misses,
+        Figure("balanced accuracy of imagining a grasp or a miss", balanced, 0.85, 0.97, count=len(trials)),
+    ]
+
+
+def _outcomes(
+    world: WorldModel, trial: dict[str, np.ndarray], cube: int, sights: list[Objects], future: Future
+) -> dict[str, list[bool]]:
+    corners, places = trial["corners"][:, cube], trial["places"][:, cube]
+    centres = corners.mean(1)
+    shown = np.sum(trial["masks"] == ARM + 1 + cube, (1, 2)) / [ConvexHull(each).volume for each in corners]
+    in_view = np.flatnonzero(shown > 0.5)
+    first_id = object_near(world, sights[in_view[0]], centres[in_view[0]]) if len(in_view) else None
+    tracked = [_distance(sights[t], first_id, centres[t]) <= 3 for t in in_view]
+
+    # An object that the first frames did not show has no imagined path, and counts as a failure.
+    start = sights[SEEN - 1]
+    identity = object_near(world, start, centres[SEEN - 1])
+    known = _distance(start, identity, centres[SEEN - 1]) <= 5
+    slot = int(np.argmax(start.ids == identity))
+    path = future.centroids[:, slot]
+    strays = np.linalg.norm(path - start.centroids[slot], axis=-1).max()
+    outcomes = {"tracked": tracked}
+    if places[:, 2].max() - places[0, 2] > LIFTED_METRES:
+        outcomes["carried"] = [known and np.linalg.norm(path[-1] - centres[-1]) <= 5]
+        outcomes["grasp"] = [known and strays > LEAVES_PIXELS]
+    elif cube == trial["target"]:
+        outcomes["miss"] = [known and strays <= LEAVES_PIXELS]
+    elif np.linalg.norm(places - places[SEEN - 1], axis=-1)[SEEN:].max() < STILL_METRES:
+        outcomes["untouched"] = [known and strays <= 2]
+    return outcomes
+
+
+def _distance(sight: Objects, identity: int | None, point: np.ndarray) -> float:
+    """From the object with this id, if there still is one."""
+    return float(np.linalg.norm(sight.centroids[sight.ids == identity] - point, axis=-1).min(initial=np.inf))

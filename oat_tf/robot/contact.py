@@ -1,0 +1,110 @@
+"""The transition of a scene with a robot: the joints follow the actions, and objects move only by contact."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from oat_tf.layers.cores import Core
+from oat_tf.layers.dense import Dense
+from oat_tf.robot.collage import OUTLINE
+from oat_tf.robot_settings import RobotSettings
+from oat_tf.tensors import Tensor, full_precision
+
+_FIRM = 0.8  # the share of its reach within which a contact has its whole effect
+
+
+class Situation(NamedTuple):
+    """Each object, as it stands to its nearest hand before a step. The fields are [B,M,·]."""
+
+    outline: Tensor
+    velocity: Tensor
+    """How its outline changed in the last step."""
+    radius: Tensor
+    hand: Tensor
+    """The outline that it would have in that hand."""
+    hand_velocity: Tensor
+    """How that changed in the last step,"""
+    hand_step: Tensor
+    """and how it changes in this one."""
+    held: Tensor
+    flags: Tensor
+    """Its visibility, whether it has taken a step yet, and whether the last frame showed it."""
+    used: Tensor
+
+
+class Outcome(NamedTuple):
+    change: Tensor
+    """[B,M,OUTLINE]"""
+    held: Tensor
+    """[B,M,1], from 0 to 1."""
+    shown: Tensor
+    """[B,M,1]: what to add to the logit of its visibility."""
+    recurrent: Tensor
+    """[B,1+M,S], with the robot first."""
+
+
+class Contact(keras.layers.Layer):
+    """Δ = carried·(the hand's step + a slip) + (1 − carried)·touched·push.
+
+    Whether an object is held depends only on how it lies to the hand and on what the robot does, so that a grasp cannot
+    be guessed from the time at which grasps usually happen. The core says how it slips, falls or is pushed.
+    """
+
+    def __init__(self, core: Core, settings: RobotSettings, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32", **kwargs})
+        self.core, self.settings = core, settings
+        self.read_robot, self.read_object = Dense(core.width), Dense(core.width)
+        self.token = Dense(core.width, "relu")
+        self.grip = Dense(1, kernel_initializer="zeros")
+        self.write = Dense(2 * OUTLINE + 3, kernel_initializer="zeros")
+        self.built = True
+
+    def step(self, now: Situation, robot: Tensor, robot_centre: Tensor, recurrent: Tensor) -> Outcome:
+        """`robot` [B,1,·] describes the joints and the action, and `recurrent` is the core's state [B,1+M,S]."""
+        settings = self.settings
+        offset = (now.outline - now.hand)[..., :2] / now.radius
+        motions = [each[..., :2] for each in (now.velocity, now.velocity - now.hand_velocity, now.hand_step)]
+        local = [
+            ops.tanh(ops.concatenate([3 * offset, offset, offset / 3, 3 * length(offset), length(offset)], -1)),
+            *(ops.tanh(ops.concatenate([each, length(each)], -1) / (2 * settings.least_motion)) for each in motions),
+            now.held,
+            now.flags,
+        ]
+        doing = self.read_robot(robot)
+        tokens = full_precision(self.token(ops.relu(self.read_object(ops.concatenate(local, -1)) + doing)))
+        in_reach = _ramp(length(offset), settings.reach_radii, _FIRM * settings.reach_radii)
+        held = in_reach * ops.sigmoid(3 * full_precision(self.grip(tokens)) + 4 * now.held - 2) * now.used
+
+        tokens, recurrent = self.core(
+            ops.concatenate([full_precision(doing), tokens], 1),
+            ops.concatenate([robot_centre, now.outline[..., :2]], 1),
+            ops.concatenate([ops.ones_like(doing[..., :1], "float32"), now.used], 1),
+            recurrent,
+        )
+        heads = full_precision(self.write(tokens[:, 1:]))
+        slip, push, settle, moves, shown = ops.split(
+            heads, [OUTLINE, 2 * OUTLINE, 2 * OUTLINE + 1, 2 * OUTLINE + 2], -1
+        )
+        with_hand = now.hand_step + settings.least_motion * slip + ops.sigmoid(settle - 2) * (now.hand - now.outline)
+        touched = ops.maximum(in_reach, self._stirred(now))
+        pushed = touched * ops.sigmoid(2 * moves - 2) * settings.least_motion * 4 * push
+        carried = _ramp(held, *settings.carry_band)
+        return Outcome(carried * with_hand + (1 - carried) * pushed, held, shown, recurrent)
+
+    def _stirred(self, now: Situation) -> Tensor:
+        """[B,M,1]: whether it touches an object that is moving. That may be itself, as it coasts or falls."""
+        slowest, touch = self.settings.least_motion, self.settings.touch_radii
+        moving = now.used * _ramp(length(now.velocity[..., :2]), slowest, 2 * slowest)
+        centres = now.outline[..., :2]
+        gaps = length(centres[:, :, None] - centres[:, None])[..., 0] / (now.radius + ops.swapaxes(now.radius, 1, 2))
+        return ops.max(_ramp(gaps, touch, _FIRM * touch) * ops.swapaxes(moving, 1, 2), -1, keepdims=True)
+
+
+def length(vectors: Tensor) -> Tensor:
+    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-8)
+
+
+def _ramp(values: Tensor, off: float, on: float) -> Tensor:
+    """Exactly 0 up to `off` and exactly 1 from `on`, which may be the lower of the two."""
+    return ops.clip((values - off) / (on - off), 0, 1)
