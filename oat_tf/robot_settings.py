@@ -53,6 +53,13 @@ class RobotSettings:
     vote_colours: float = 0.35
     """and the mean colours that they vote for this near."""
 
+    bridge_radii: float = 0.7
+    """A further camera is believed where it expects to be off by less than this."""
+    same_radii: float = 2.0
+    """Within this distance, and with like colours, two cameras see the same object."""
+    mostly_in_view: float = 0.6
+    """A further camera begins to take over an object of which the first sees less than this share."""
+
     object_code: int = 8
     """Learned features of an object's look, besides its outline and mean colour."""
     nearby_steps: int = 15

@@ -14,6 +14,8 @@ from oat_runtime import Future, Objects, WorldModel
 SEEN = 2
 LIFTED_METRES, STILL_METRES = 0.04, 0.001
 LEAVES_PIXELS = 10
+HIDDEN, LOST = 0.25, 20
+"""The share in view below which an object counts as hidden, and the pixels at which its error is cut off."""
 ARM = 1
 
 
@@ -22,13 +24,14 @@ def read_trials(folder: Path) -> list[dict[str, np.ndarray]]:
 
 
 def as_episode(trial: dict[str, np.ndarray]) -> Episode:
-    return Episode(trial["frames"], trial["actions"], joints=trial["joints"])
+    cameras = {name: trial[name] for name in ("frames", "side") if name in trial}
+    return Episode(trial["frames"], trial["actions"], joints=trial["joints"], cameras=cameras)
 
 
 def measure(world: WorldModel, trials: list[dict[str, np.ndarray]]) -> list[Figure]:
     # What is arm in most frames is its base, which nothing tells from the background.
     moves = np.mean([np.mean(trial["masks"] == ARM, 0) for trial in trials], 0) < 0.5
-    cases: dict[str, list[bool]] = defaultdict(list)
+    cases: dict[str, list] = defaultdict(list)
     both = either = 0
     for trial in trials:
         sights, future = follow(world, as_episode(trial), SEEN)
@@ -52,6 +55,7 @@ def measure(world: WorldModel, trials: list[dict[str, np.ndarray]]) -> list[Figu
         share("frames in which a mostly visible object has its first id, within 3 pixels", "tracked", 0.9, 0.99),
         share("carried objects that end within 5 pixels", "carried", 0.85, 0.98),
         share("untouched objects that stay within 2 pixels", "untouched", 0.97, 1.0),
+        share("pixels by which an object is off while it is hidden from the first camera", "hidden"),
         grasps,
         misses,
         Figure("balanced accuracy of imagining a grasp or a miss", balanced, 0.85, 0.97, count=len(trials)),
@@ -60,7 +64,7 @@ def measure(world: WorldModel, trials: list[dict[str, np.ndarray]]) -> list[Figu
 
 def _outcomes(
     world: WorldModel, trial: dict[str, np.ndarray], cube: int, sights: list[Objects], future: Future
-) -> dict[str, list[bool]]:
+) -> dict[str, list]:
     corners, places = trial["corners"][:, cube], trial["places"][:, cube]
     centres = corners.mean(1)
     shown = np.sum(trial["masks"] == ARM + 1 + cube, (1, 2)) / [ConvexHull(each).volume for each in corners]
@@ -75,7 +79,8 @@ def _outcomes(
     slot = int(np.argmax(start.ids == identity))
     path = future.centroids[:, slot]
     strays = np.linalg.norm(path - start.centroids[slot], axis=-1).max()
-    outcomes = {"tracked": tracked}
+    hidden = [t for t in np.flatnonzero(shown < HIDDEN) if len(in_view) and t > in_view[0]]
+    outcomes = {"tracked": tracked, "hidden": [min(_distance(sights[t], first_id, centres[t]), LOST) for t in hidden]}
     if places[:, 2].max() - places[0, 2] > LIFTED_METRES:
         outcomes["carried"] = [known and np.linalg.norm(path[-1] - centres[-1]) <= 5]
         outcomes["grasp"] = [known and strays > LEAVES_PIXELS]

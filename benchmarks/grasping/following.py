@@ -4,15 +4,15 @@ import numpy as np
 
 from oat_data import Episode
 from oat_runtime import Future, Objects, WorldModel
+from oat_runtime.episodes import part
 
 
 def watch(world: WorldModel, episode: Episode, start: int, stop: int) -> list[Objects]:
     """Observes these frames. From frame 0, it resets first."""
     if start == 0:
         world.reset()
-    assert episode.joints is not None
-    actions = [None, *episode.actions]
-    return [world.observe(episode.frames[t], actions[t], joints=episode.joints[t]) for t in range(start, stop)]
+    actions, moments = [None, *episode.actions], {t: part(episode.observations, t) for t in range(start, stop)}
+    return [world.observe(moment.cameras, actions[t], joints=moment.joints) for t, moment in moments.items()]
 
 
 def follow(world: WorldModel, episode: Episode, seen: int) -> tuple[list[Objects], Future]:

@@ -11,6 +11,7 @@ from oat_export.protocol import Exportable, Tensor
 from oat_runtime.backends import TensorFlowBackend
 from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
+from oat_runtime.sensing import camera_inputs
 from oat_runtime.settings import Settings
 from oat_runtime.world import WorldModel
 
@@ -23,17 +24,22 @@ class Graphs:
     def __init__(self, model: Exportable) -> None:
         self.model = model
         self.streams, self.robot_slot = tuple(getattr(model, "streams", ())), getattr(model, "robot_slot", None)
-        if self.streams not in ((), ("joints",)) or (self.streams and not model.spec.joint_count):
-            raise OatError(f"besides frames, a model can read only the joints that its spec has, not {self.streams}")
+        if set(self.streams) - {"joints", "cameras"} or ("joints" in self.streams and not model.spec.joint_count):
+            raise OatError(f"a model can read only the joints and the cameras that its spec has, not {self.streams}")
         if self.robot_slot not in (None, 0):
             raise OatError(f"robot_slot must be 0 or None, not {self.robot_slot}")
-        joints = [tf.TensorSpec((None, model.spec.joint_count), name="joints")] if self.streams else []
+        self._cameras = camera_inputs(model.spec, self.streams)
+        sensed = [
+            tf.TensorSpec((None, *model.spec.cameras[camera].size, 3), tf.uint8, name=name)
+            for name, camera in self._cameras.items()
+        ]
+        sensed += [tf.TensorSpec((None, model.spec.joint_count), name="joints")] if "joints" in self.streams else []
         sizes, action_width = model.sizes, model.spec.action_width
         state = tf.TensorSpec((None, 1 + sizes["memory"], sizes["state"]), name="state")
         detections = tf.TensorSpec((None, sizes["detections"], sizes["features"]), name="detections")
         assignment = tf.TensorSpec((None, sizes["memory"], sizes["detections"] - 1), name="assignment")
         self.inputs = {
-            "encode": [tf.TensorSpec((None, *model.spec.size, 3), tf.uint8, name="frames"), *joints],
+            "encode": sensed,
             "align": [state, detections],
             "merge": [state, detections, assignment],
             "unroll": [
@@ -43,17 +49,19 @@ class Graphs:
             "decode": [tf.TensorSpec((None, None, sizes["features"]), name="slots")],
         }
         methods = {name: getattr(self, name) for name in self.inputs}
-        if not self.streams:  # or the traced function would still ask for `joints`
-            methods["encode"] = lambda frames: self.encode(frames)
+        methods["encode"] = lambda *streams: self.encode(
+            **{its.name: x for its, x in zip(sensed, streams, strict=True)}
+        )
         self.functions = {
             name: tf.function(methods[name], input_signature=inputs, autograph=False)
             for name, inputs in self.inputs.items()
         }
 
-    def encode(self, frames: Tensor, joints: Tensor = None) -> dict[str, Tensor]:
+    def encode(self, **sensed: Tensor) -> dict[str, Tensor]:
         """Besides the model's own outputs, each detection's mean colour, by which a goal's objects are known."""
-        others = {"joints": joints} if self.streams else {}
-        encoded = _outputs(self.model.encode(frames, **others), "detections", "masks")
+        frames, joints = sensed["frames"], {"joints": sensed["joints"]} if "joints" in sensed else {}
+        cameras = {camera: sensed[name] for name, camera in self._cameras.items()}
+        encoded = _outputs(self.model.encode(cameras if len(cameras) > 1 else frames, **joints), "detections", "masks")
         pixels = int(np.prod(self.model.spec.size))
         # Squared, so that a small object is not washed out by the faint rest of its mask.
         weights = tf.square(tf.reshape(encoded["masks"], (-1, self.model.sizes["detections"], pixels)))

@@ -18,7 +18,8 @@ class Exportable(Protocol):
     """A Keras model with no hidden state. The state [B,1+M,S] is opaque, and all zeros before the first frame.
 
     It may also have these attributes:
-        streams: `("joints",)` if `encode` takes `joints=` as well, float32 [B,J] in the robot's units.
+        streams: with "joints", `encode` takes `joints=` as well, float32 [B,J] in the robot's units. With "cameras",
+            it takes the frames of every camera, by name; one that gave no frame is black.
         robot_slot: 0 if the first memory slot is always the robot. Its row is then never left out.
         sample_episode: like `sample`, but with `cameras`, `joints` and `times`, as an `oat_data.Episode` has them.
     """

@@ -33,7 +33,7 @@ def choose_sample(graphs: Graphs, episode: Any) -> tuple[Observation, np.ndarray
     else:
         frames, actions = episode
         observations = as_observations(model.spec, frames)
-    if graphs.streams and observations.joints is None:
+    if "joints" in graphs.streams and observations.joints is None:
         raise OatError("the model reads the robot's joints, but the episode to check it on has none; pass one that has")
     return *check_episode(model.spec, part(observations, slice(SAMPLE_FRAMES)), actions[:SAMPLE_FRAMES]), "recorded"
 

@@ -22,8 +22,8 @@ from oat_runtime.episodes import as_arrays, stream
 from oat_runtime.errors import BundleError, OatError
 from oat_runtime.observation import Observation
 from oat_runtime.publishing import new_folder
+from oat_runtime.sensing import encode_inputs
 from oat_runtime.settings import Settings
-from oat_runtime.tracking import encode_inputs
 from oat_runtime.world import WorldModel
 
 # Rounding errors grow with every step of an unroll, so the check takes enough to prove the loop and no more.

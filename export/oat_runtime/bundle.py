@@ -30,7 +30,7 @@ class Description:
         feature_weights: [F]; sum(weights * |a - b|) is how far apart two slots' poses are, in about model pixels.
         skips_free_slots: whether an unroll gives the same result with the free slots left out.
         fingerprint: changes with the weights.
-        streams: what `encode` reads besides the first camera's frames: nothing, or "joints".
+        streams: what `encode` reads besides the first camera's frames: "joints", the other "cameras", both or none.
         robot_slot: the memory slot that is always the robot, or None.
     """
 

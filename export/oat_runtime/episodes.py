@@ -61,9 +61,10 @@ def as_arrays(observations: Observation) -> dict[str, np.ndarray]:
 
 
 def read_episode(spec: Spec, path: Path, streams: tuple[str, ...] = ()) -> tuple[Observation, np.ndarray]:
-    """The checked episode of an .npz file with one frame for each model step. It must have these other `streams`."""
+    """The checked episode of an .npz file with one frame for each model step. `streams` may demand "joints"."""
     keys = {name: f"cameras/{name}" if index else "frames" for index, name in enumerate(spec.camera_names)}
-    arrays = read_arrays(path, ("frames", "actions", *streams), optional=(*keys.values(), "joints", "times"))
+    needed = ("frames", "actions", "joints") if "joints" in streams else ("frames", "actions")
+    arrays = read_arrays(path, needed, optional=(*keys.values(), "joints", "times"))
     cameras = {name: arrays[key] for name, key in keys.items() if key in arrays}
     try:
         return check_episode(spec, Observation(cameras, arrays.get("joints"), arrays.get("times")), arrays["actions"])

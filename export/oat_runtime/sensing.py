@@ -25,8 +25,35 @@ def sense(description: Description, frame: Frame, joints: Any, bgr: bool) -> Obs
     if reads_joints and joints is None:
         names = f" ({', '.join(spec.joint_names)})" if spec.joint_names else ""
         raise OatError(f"this model reads the robot's {spec.joint_count} joints{names}: pass joints= with each frame")
-    sensed = Observation({name: first_frame(spec, frame)}, joints)
-    return prepare(sensed, {name: spec.geometry}, spec.joint_count if reads_joints else 0, bgr)
+    frames, cameras = {name: first_frame(spec, frame)}, {name: spec.geometry}
+    if "cameras" in description.streams and isinstance(frame, Mapping):
+        frames.update({other: frame[other] for other in spec.camera_names[1:] if frame.get(other) is not None})
+        cameras = {camera: spec.cameras[camera] for camera in frames}
+    return prepare(Observation(frames, joints), cameras, spec.joint_count if reads_joints else 0, bgr)
+
+
+def camera_inputs(spec: Spec, streams: tuple[str, ...]) -> dict[str, str]:
+    """The camera behind each input of `encode` that takes frames. A camera's own name may be any text."""
+    cameras = spec.camera_names if "cameras" in streams else spec.camera_names[:1]
+    return {f"frames_{index + 1}" if index else "frames": camera for index, camera in enumerate(cameras)}
+
+
+def encode_inputs(description: Description, observations: Observation) -> dict[str, np.ndarray]:
+    """The inputs of `encode`, from streams [B,...]. A further camera that gave no frame is black, and sees nothing."""
+    spec, inputs = description.spec, {}
+    for name, camera in camera_inputs(spec, description.streams).items():
+        shape = (len(observations.frames), *spec.cameras[camera].size, 3)
+        inputs[name] = observations.cameras[camera] if camera in observations.cameras else np.zeros(shape, np.uint8)
+    return {**inputs, "joints": observations.joints} if "joints" in description.streams else inputs
+
+
+def check_cameras(description: Description, frame: Frame | None) -> None:
+    """Warns of a further camera that was forgotten, as opposed to one whose frame is None."""
+    given = frame if isinstance(frame, Mapping) else {}
+    for camera in list(camera_inputs(description.spec, description.streams).values())[1:]:
+        if frame is not None and camera not in given:
+            advice = "pass {name: frame} for every camera, with None for a lost frame"
+            warnings.warn(f"this model also reads the camera {camera!r}; {advice}", StreamWarning, stacklevel=3)
 
 
 def first_frame(spec: Spec, frame: Frame | None) -> Any:

@@ -13,6 +13,7 @@ from oat_runtime.camera_faults import FROZEN, Look
 from oat_runtime.errors import OatError
 from oat_runtime.observation import Observation
 from oat_runtime.results import FREE, Alarm, Objects, State, public_fields
+from oat_runtime.sensing import encode_inputs
 
 
 class Tracker:
@@ -81,12 +82,13 @@ class Tracker:
         ids = np.where(new, predicted.next_id + np.cumsum(new) - 1, np.where(occupied, before.ids, FREE))
         fields = public_fields(self._description, described, ids)
         surprise = np.linalg.norm(fields["centroids"] - before.centroids, axis=-1) * (seen & occupied & ~new)
+        colours = assignment @ encoded["colours"][0, 1:]  # zeros where the first camera does not show the object
         label_of_detection = np.append(0, np.arange(1, len(ids) + 1) @ assignment).astype(np.uint8)
         return dataclasses.replace(
             predicted,
             memory=_finite(merged["merged"]),
             objects=Objects(**fields, surprise=surprise, labels=label_of_detection[encoded["masks"][0].argmax(0)]),
-            colours=np.where(seen[:, None], assignment @ encoded["colours"][0, 1:], predicted.colours),
+            colours=np.where(colours.any(-1, keepdims=True), colours, predicted.colours),
             next_id=predicted.next_id + int(new.sum()),
             joints=observation.joints,
         )
@@ -94,11 +96,6 @@ class Tracker:
     def _unseen(self, described: Arrays, ids: np.ndarray) -> Objects:
         fields = public_fields(self._description, described, ids)
         return Objects(**fields, surprise=np.zeros(len(ids), np.float32), labels=None)
-
-
-def encode_inputs(description: Description, observations: Observation) -> Arrays:
-    """The inputs of `encode`, from streams [B,...]."""
-    return {"frames": observations.frames, **{name: getattr(observations, name) for name in description.streams}}
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

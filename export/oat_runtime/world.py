@@ -22,7 +22,7 @@ from oat_runtime.planning import planner
 from oat_runtime.planning.probes import driven_ids
 from oat_runtime.planning.space import ActionSpace
 from oat_runtime.results import Future, Objects, Picture, Plan, Slots, State
-from oat_runtime.sensing import Frame, check_time, first_frame, sense
+from oat_runtime.sensing import Frame, check_cameras, check_time, first_frame, sense
 from oat_runtime.settings import Settings
 from oat_runtime.tracking import Tracker
 
@@ -120,7 +120,8 @@ class WorldModel:
             joints: [J], measured with the frame. A model that does not read them ignores them.
             time: when the frame was taken, in seconds. There is a warning unless it is a step after the last.
         """
-        state, frame = self._state, first_frame(self.spec, frame)
+        check_cameras(self.description, frame)
+        state, frame = self._state, None if first_frame(self.spec, frame) is None else frame
         if state is None and (frame is None or action is not None):
             raise OatError("the first call after reset takes a frame and no action: observe(frame)")
         if state is not None and action is None:

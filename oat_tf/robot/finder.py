@@ -12,7 +12,17 @@ from oat_tf.layers.geometry import UNIT_AREA
 from oat_tf.robot.cells import as_planes, doubled
 from oat_tf.robot.collage import DOUBTFUL, OUTLINE, WHOLE, Collage
 from oat_tf.robot_settings import RobotSettings
-from oat_tf.tensors import Size, Tensor, full_precision, grid, log_sigmoid, pad_to_multiple, pixel_pitch, take_pixels
+from oat_tf.tensors import (
+    Size,
+    Tensor,
+    flatten_pixels,
+    full_precision,
+    grid,
+    log_sigmoid,
+    pad_to_multiple,
+    pixel_pitch,
+    take_pixels,
+)
 
 
 class Votes(NamedTuple):
@@ -35,10 +45,19 @@ class Found(NamedTuple):
     """[B,D,P]: what shows of each object."""
     outlines: Tensor
     """[B,D,OUTLINE]: of the whole object."""
+    colours: Tensor
+    """[B,D,3]: the mean of what shows, from -1 to 1."""
     looks: Tensor
     """[B,D,·]: its mean features."""
     present: Tensor
     """[B,D,1]"""
+    in_view: Tensor
+    """[B,D,1]: the share of it that shows."""
+
+    @property
+    def sightings(self) -> Tensor:
+        """[B,D,1+WHOLE]"""
+        return ops.concatenate([self.present, self.outlines, self.colours], -1)
 
 
 class Finder(keras.layers.Layer):
@@ -64,7 +83,7 @@ class Finder(keras.layers.Layer):
         self.ballot = Dense(WHOLE + 1, kernel_initializer="zeros")
         self.built = True
 
-    def vote(self, frames: Tensor) -> Votes:
+    def _vote(self, frames: Tensor) -> Votes:
         """Takes frames [B,H,W,3] in 0..1."""
         levels = [pad_to_multiple(4 * frames - 2, 8 * self.side)]
         for layer in self.down:
@@ -79,8 +98,9 @@ class Finder(keras.layers.Layer):
         wholes = ops.concatenate([self.places + 0.1 * offsets, shapes], 1)
         return Votes(logits, wholes, ops.clip(log_error - 2, -6, 0), full_precision(features))
 
-    def group(self, votes: Votes, count: int) -> Found:
+    def find(self, frames: Tensor, count: int) -> Found:
         """By stick-breaking: the surest cell that is left takes all those that vote much as it does."""
+        votes = self._vote(frames)
         shows = ops.clip(votes.logits / 2 + 0.5, 0, 1)
         scope = self._by_cell(shows)
         trust = ops.exp(-2 * votes.log_error - 6)
@@ -97,14 +117,16 @@ class Finder(keras.layers.Layer):
         membership = ops.concatenate(members, 1)
         outlines = _mean(membership * scope * trust, by_cell)[..., :OUTLINE]
         shown = ops.sum(membership * scope, -1, keepdims=True) * self.side**2
-        least = self.settings.least_in_view * UNIT_AREA * ops.exp(2 * outlines[..., -1:])
-        present = ops.cast(shown > ops.maximum(least, self.settings.least_area * math.prod(self.size)), "float32")
+        in_view = shown / (UNIT_AREA * ops.exp(2 * outlines[..., -1:]))
+        large = shown > self.settings.least_area * math.prod(self.size)
+        present = ops.cast(large & (in_view > self.settings.least_in_view), "float32")
         masks = self._by_pixel(present * membership) * shows
-        return Found(masks, outlines, _mean(membership * scope, votes.features), present)
+        colours = 2 * _mean(masks, flatten_pixels(frames)) - 1
+        return Found(masks, outlines, colours, _mean(membership * scope, votes.features), present, in_view)
 
     def errors(self, collage: Collage) -> dict[str, Tensor]:
         """[B] each, in nats for a pasted object of the usual size."""
-        votes = self.vote(ops.cast(collage.frames, "float32") / 255)
+        votes = self._vote(ops.cast(collage.frames, "float32") / 255)
         doubtful = collage.owners == DOUBTFUL
         owners = ops.where(doubtful, 0, ops.cast(collage.owners, "int32"))
         pasted = ops.cast(ops.reshape(owners, (-1, 1, math.prod(self.size))) > 0, "float32")

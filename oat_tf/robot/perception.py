@@ -10,35 +10,31 @@ from keras import ops
 from oat_runtime.errors import OatError
 from oat_runtime.observation import Observation
 from oat_runtime.spec import Spec
-from oat_tf import losses
 from oat_tf.layers import geometry
-from oat_tf.layers.background import Background
 from oat_tf.layers.cores import Core
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.monet import FeatureWeights, MONet, Percept
 from oat_tf.layers.sprites import SpriteDecoder
 from oat_tf.noise import Noise
-from oat_tf.robot import dynamics_stages, perception_stages, pictures
+from oat_tf.robot import camera_stage, dynamics_stages, perception_stages, pictures
+from oat_tf.robot.bridge import Bridge
 from oat_tf.robot.cells import cell_side, planes
 from oat_tf.robot.dynamics import RobotDynamics
-from oat_tf.robot.finder import Finder, Found
+from oat_tf.robot.finder import Found
 from oat_tf.robot.latents import OBJECTS, from_outline, joints_of, robot_latent, widened
 from oat_tf.robot.painter import Painter
 from oat_tf.robot.scaling import Scaling
+from oat_tf.robot.view import View
 from oat_tf.settings import ABLATIONS, Settings
-from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch
+from oat_tf.tensors import Size, Tensor, full_precision, grid, pixel_pitch
 from oat_tf.training.stage import TrainingStage
 
 
 @keras.saving.register_keras_serializable("oat")
 class RobotMONet(MONet):
-    """Detection 1 is always the robot, and its latent is its joints.
+    """Detection 1 is always the robot, and its latent is its joints. Latents and masks are the first camera's."""
 
-    Attributes:
-        threshold: the distance from which two colours differ, given this camera's noise.
-    """
-
-    title, streams = "robot", ("joints",)
+    title = "robot"
     terms = ("background", "picture", "robot_mask", "robot_centre", "sprites")
     validation_windows = 12
 
@@ -47,18 +43,17 @@ class RobotMONet(MONet):
         _check(self.spec, self.settings)
         own, channels = self.settings.robot, self.settings.channels
         self.width = geometry.GEOMETRY + max(self.spec.joint_count, own.object_code, own.scene_code - geometry.GEOMETRY)
-        side = cell_side(self.size, own.most_cells)
+        self.streams = ("joints", "cameras") if len(self.spec.cameras) > 1 else ("joints",)
         self.joints = Scaling(self.spec.joints, self.settings.transition)
-        self.background = Background(self.size, own.scene_code, 8 * channels, self.settings.background)
-        self.painter = Painter(self.size, side, channels)
-        self.finder = Finder(self.size, side, channels, own)
+        self.views = [View(camera.size, self.settings) for camera in self.spec.cameras.values()]
+        self.bridges = [Bridge(self.size, self.width, 16 * channels, own) for _ in self.views[1:]]
+        self.painter = Painter(self.size, cell_side(self.size, own.most_cells), channels)
         self.look = Dense(own.object_code, "tanh")
         self.sprites = SpriteDecoder(16 * channels, dataclasses.replace(self.settings.sprites, textured_area=1.0))
-        contrast = keras.initializers.Constant(own.least_contrast)
-        self.threshold = self.add_weight(shape=(), initializer=contrast, trainable=False, name="threshold")
 
     def warmup_stages(self) -> list[type[TrainingStage]]:
-        return [*perception_stages.STAGES, *dynamics_stages.STAGES]
+        bridging = [camera_stage.BridgeStage] if self.bridges else []
+        return [*perception_stages.STAGES, *bridging, *dynamics_stages.STAGES]
 
     def joint_stage(self) -> None:
         """Its parts pass no gradient to each other, so there is nothing that a joint stage could add."""
@@ -87,28 +82,23 @@ class RobotMONet(MONet):
 
     def observe(self, observation: Observation, noise: Noise | None = None, nearby: Tensor = None) -> Percept:
         """In training, the background's code may come from `nearby` frames, so that it holds only what lasts."""
-        settings, joints = self.settings.robot, self.joints.scaled(observation.joints)
-        frames = ops.cast(observation.frames, "float32") / 255
-        scene = self.background.encode(frames if nearby is None else ops.cast(nearby, "float32") / 255)[0]
-        found = Found(*map(ops.stop_gradient, self.finder.group(self.finder.vote(frames), self.detection_count - 2)))
+        settings, view, joints = self.settings.robot, self.views[0], self.joints.scaled(observation.joints)
+        frames, *others = observation.cameras.values()
+        scene, found = view.scene(frames if nearby is None else nearby), view.find(frames)
+        completed = objects = self.objects(found)
+        for bridge, other_view, other in zip(self.bridges, self.views[1:], others, strict=True):
+            lit = ops.cast(ops.max(ops.cast(other, "float32"), (1, 2, 3)) > 0, "float32")[:, None, None]
+            completed = bridge.complete(completed, found.in_view, lit * other_view.find(other).sightings, joints)
         centre = self.painter.locate(joints)
-        rows = [
-            widened(scene, self.width)[:, None],
-            robot_latent(centre, joints, self.width),
-            self._latents(found, frames),
-        ]
-        present = ops.pad(found.present, ((0, 0), (2, 0), (0, 0)), constant_values=1)
-        detections = ops.concatenate([present, present * ops.concatenate(rows, 1)], -1)
+        always = ops.concatenate([widened(scene, self.width)[:, None], robot_latent(centre, joints, self.width)], 1)
+        detections = ops.concatenate([ops.pad(always, ((0, 0), (0, 0), (1, 0)), constant_values=1), completed], 1)
 
         if noise is not None:
             joints += settings.joint_noise * noise.normal(ops.shape(joints)[0], joints.shape[1])
-        pixels, backdrop, robot = (
-            planes(frames),
-            planes(self.background.decode(scene)),
-            self.painter.paint(joints, scene),
-        )
+        pixels, backdrop = planes(ops.cast(frames, "float32") / 255), planes(view.background.decode(scene))
+        robot = self.painter.paint(joints, scene)
         misfit = ops.sum(ops.square(pixels - backdrop), 1, keepdims=True)
-        differs = ops.stop_gradient(ops.clip(2 * ops.sqrt(misfit) / self.threshold - 1.5, 0, 1))
+        differs = ops.stop_gradient(ops.clip(2 * ops.sqrt(misfit) / view.threshold - 1.5, 0, 1))
         free = 1 - ops.sum(found.masks, 1, keepdims=True)
         is_robot = ops.stop_gradient(ops.sigmoid(robot.logits + settings.evidence * (2 * differs - 1)))
         masks = ops.concatenate([free * (1 - is_robot), free * is_robot, found.masks], 1)
@@ -116,36 +106,27 @@ class RobotMONet(MONet):
             return Percept(detections, masks, {})
         seen = pictures.Seen(pixels, ops.stop_gradient(backdrop), differs, masks, self.size)
         terms = {
-            "background": self.background_error(misfit, scene, masks[:, :1]),
+            "background": view.background_error(misfit, scene, masks[:, :1]),
             **pictures.robot_errors(seen, robot, centre, self.settings),
-            "sprites": pictures.sprite_error(seen, robot, self.sprites, detections[:, OBJECTS], self.settings, noise),
+            "sprites": pictures.sprite_error(seen, robot, self.sprites, objects, self.settings, noise),
         }
         return Percept(detections, masks, terms)
 
-    def _latents(self, found: Found, frames: Tensor) -> Tensor:
-        area = ops.sum(found.masks, -1, keepdims=True) + 1e-3
-        colour = 2 * ops.matmul(found.masks, flatten_pixels(frames)) / area - 1
-        geometry_alone = from_outline(found.outlines, geometry.COLOUR.start)
-        return widened(
-            ops.concatenate([geometry_alone, colour, full_precision(self.look(found.looks))], -1), self.width
-        )
+    def objects(self, found: Found) -> Tensor:
+        """The detections [B,D,F] of what the first camera found."""
+        shape, look = from_outline(found.outlines, geometry.COLOUR.start), full_precision(self.look(found.looks))
+        latents = widened(ops.concatenate([shape, found.colours, look], -1), self.width)
+        return ops.concatenate([found.present, found.present * latents], -1)
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         latents = slots[..., 1:]
         scene, joints = latents[:, 0, : self.settings.robot.scene_code], joints_of(latents, self.spec.joint_count)
-        backdrop, robot = planes(self.background.decode(scene)), self.painter.paint(joints, scene)
+        backdrop, robot = planes(self.views[0].background.decode(scene)), self.painter.paint(joints, scene)
         # A scene may have no object, and the sprites need a row. So they get an empty one more, which is then left out.
         objects = ops.concatenate([0 * slots[:, :1], slots[:, OBJECTS]], 1)
         layers = pictures.layered(backdrop, robot, self.sprites, objects, grid(self.size).T[None])
         masks, colours = (ops.concatenate([each[:, :2], each[:, 3:]], 1) for each in layers)
         return ops.log(masks + 1e-12), colours
-
-    def background_error(self, misfit: Tensor, scene: Tensor, trusted: Tensor) -> Tensor:
-        """[B], from each pixel's squared error in the background that the code `scene` draws."""
-        settings = self.settings
-        error = losses.robust_error(misfit, settings.background_sd, settings.background.outlier)
-        cost = settings.background.patch_cost * self.background.patchiness(scene)
-        return ops.sum(trusted * error, (1, 2)) + cost + settings.latent_kl_weight * ops.sum(ops.square(scene), 1) / 2
 
 
 def _check(spec: Spec | None, settings: Settings) -> None:

@@ -17,10 +17,12 @@ def main() -> None:
     parser.add_argument(
         "--trials", action="store_true", help="for scoring: half aim beside the object, and all are kept with the truth"
     )
+    parser.add_argument("--side", action="store_true", help="cubes: add a second camera, which looks from the side")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     module = importlib.import_module(f"{__package__}.{arguments.scene}")
     scene, seeds, kept = getattr(module, arguments.scene.title())(), itertools.count(arguments.seed), 0
+    scene.side_camera = "front" if arguments.side else None
     while kept < arguments.episodes:
         seed = next(seeds)
         episode = scene.record(seed, 0.5 if arguments.trials else 0, arguments.trials)

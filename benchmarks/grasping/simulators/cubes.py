@@ -9,13 +9,14 @@ import numpy as np
 import ogbench.manipspace  # noqa: F401  (it registers the scenes)
 from ogbench.manipspace.oracles.plan.cube_plan import CubePlanOracle
 
-from benchmarks.grasping.simulators.scene import Scene
+from benchmarks.grasping.simulators.scene import Scene, aim
 
 TICKS_A_STEP = 2
 """The simulator runs at 20 Hz, and an action is held for two of its ticks."""
 GAIN = 0.7
 """The scripted policy expects one tick for each action, so it is slowed down or it would overshoot."""
 HALF_SIDE, PLACED_WITHIN, LEAST_GAP = 0.02, 0.04, 0.06  # metres
+SIDE_EYE, SIDE_AIM = (0.62, 0.95, 0.5), (0.42, 0.0, 0.06)
 
 
 class Cubes(Scene):
@@ -25,6 +26,7 @@ class Cubes(Scene):
         self.info = self.env.reset(seed=0)[1]
         box = HALF_SIDE * np.array(list(itertools.product((-1, 1), repeat=3)))
         super().__init__(self.env.model, self.env.data, "front_pixels", ["object_0", "object_1"], "ur5e/base", box)
+        aim(self.model.camera("front"), SIDE_EYE, SIDE_AIM, degrees=38)
 
     def start(self, seed: int) -> None:
         np.random.seed(seed)  # the scripted policy draws from NumPy's global generator

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-import mujoco
 import numpy as np
 from metaworld.envs import SawyerPickPlaceEnvV3
 from metaworld.policies import SawyerPickPlaceV3Policy
 
-from benchmarks.grasping.simulators.scene import Scene
+from benchmarks.grasping.simulators.scene import Scene, aim
 
 TICKS_A_STEP, STEPS = 2, 34
 RADIUS = HALF_HEIGHT = 0.02
@@ -25,11 +24,7 @@ class Puck(Scene):
         self.env._set_task_called, self.env._freeze_rand_vec = True, False
         model = self.env.model
         model.site_rgba[:, 3] = 0  # the goal's marker is no part of a real scene
-        back = np.subtract(EYE, AIM) / np.linalg.norm(np.subtract(EYE, AIM))
-        right = np.cross((0, 0, 1), back) / np.linalg.norm(back[:2])
-        camera = model.camera(CAMERA)
-        camera.pos, camera.fovy = EYE, FIELD_OF_VIEW
-        mujoco.mju_mat2Quat(camera.quat, np.stack([right, np.cross(back, right), back], 1).ravel())
+        aim(model.camera(CAMERA), EYE, AIM, FIELD_OF_VIEW)
         turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
         rims = [
             (RADIUS * np.cos(turn), RADIUS * np.sin(turn), z) for turn in turns for z in (-HALF_HEIGHT, HALF_HEIGHT)

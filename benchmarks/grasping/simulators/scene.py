@@ -8,6 +8,7 @@ import numpy as np
 
 PIXELS = 128
 MISS_METRES = (0.02, 0.07)
+Point = tuple[float, float, float]
 
 
 class Scene:
@@ -21,6 +22,7 @@ class Scene:
 
     target = 0
     """The object that the demonstration is after."""
+    side_camera: str | None = None
 
     def __init__(self, model: Any, data: Any, camera: str, objects: list[str], robot: str, hull: np.ndarray) -> None:
         self.model, self.data, self.camera, self.objects, self.hull = model, data, camera, objects, hull
@@ -51,14 +53,17 @@ class Scene:
         return np.array([self.data.body(name).xpos for name in self.objects])
 
     def sense(self) -> dict[str, np.ndarray]:
-        self.renderer.update_scene(self.data, self.camera)
-        return {"frames": self.renderer.render(), "joints": self.joints().astype("float32")}
+        side = {"side": self.render(self.side_camera)} if self.side_camera else {}
+        return {"frames": self.render(self.camera), **side, "joints": self.joints().astype("float32")}
+
+    def render(self, camera: str) -> np.ndarray:
+        self.renderer.update_scene(self.data, camera)
+        return self.renderer.render()
 
     def truth(self) -> dict[str, np.ndarray]:
         """For scoring alone: the masks (1 the robot, then the objects), and each object's corners and place."""
         self.renderer.enable_segmentation_rendering()
-        self.renderer.update_scene(self.data, self.camera)
-        geoms, kinds = np.moveaxis(self.renderer.render(), -1, 0)
+        geoms, kinds = np.moveaxis(self.render(self.camera), -1, 0)
         self.renderer.disable_segmentation_rendering()
         masks = self.id_of_geom[np.where(kinds == mujoco.mjtObj.mjOBJ_GEOM, geoms, 0)] * (geoms >= 0)
         bodies = map(self.data.body, self.objects)
@@ -88,3 +93,11 @@ class Scene:
         episode = {key: np.array([moment[key] for moment in moments]) for key in moments[0]}
         outcome = {"target": self.target, "miss": distance} if with_truth else {}
         return episode | {"actions": np.array(actions, "float32")} | outcome
+
+
+def aim(camera: Any, eye: Point, target: Point, degrees: float) -> None:
+    """Moves one of a model's cameras, and keeps it level."""
+    back = np.subtract(eye, target) / np.linalg.norm(np.subtract(eye, target))
+    right = np.cross((0, 0, 1), back) / np.linalg.norm(back[:2])
+    camera.pos, camera.fovy = eye, degrees
+    mujoco.mju_mat2Quat(camera.quat, np.stack([right, np.cross(back, right), back], 1).ravel())
