@@ -229,7 +229,7 @@ class OAT(Learner):
     def describe(self, state: Tensor) -> dict[str, Tensor]:
         slots, size = state[..., : self.sizes["features"]], self.spec.size
         middle = (np.array(size[::-1], "float32") - 1) / 2
-        centroids = self.monet.locate(slots[:, 1:, 1:]) / pixel_pitch(size) + middle
+        centroids = self.monet.centroids(slots[..., 1:]) / pixel_pitch(size) + middle
         return {"slots": slots, "centroids": centroids} | self.dynamics.describe(self.dynamics.layout.unpack(state))
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:

@@ -17,6 +17,11 @@ class RobotSettings:
     """and than this many times the median pixel's distance."""
     least_area: float = 3e-4
     """The share of the frame from which a patch is an object."""
+    landmarks: int = 256
+    largest_nudge: float = 0.04
+    """The share of the frame's longer side by which the camera may have been nudged."""
+    nudge_misfit: float = 0.7
+    """A nudge is believed if it leaves less than this share of the landmarks' misfit."""
 
     glimpses: int = 2000
     """How many frames are searched for cut-outs, and then pasted on."""

@@ -134,6 +134,10 @@ class MONet(keras.layers.Layer):
         """Objects' latents [...,F-1] to their centroids [...,2] in image coordinates."""
         raise NotImplementedError
 
+    def centroids(self, latents: Tensor) -> Tensor:
+        """Where the camera sees the objects [B,M,2], from all rows [B,1+M,F-1]. The background may have a say."""
+        return self.locate(latents[:, 1:])
+
 
 def monet_class(title: str) -> type[MONet]:
     """The class with this title, of those that are registered with Keras."""

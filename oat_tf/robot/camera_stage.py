@@ -24,7 +24,9 @@ class BridgeStage(DynamicsStage):
 
     def encode(self, observation: Observation) -> dict[str, Tensor]:
         monet = self.model.monet
-        first, *others = (view.find(x) for view, x in zip(monet.views, observation.cameras.values(), strict=True))
+        first, *others = (
+            view.find(view.steady(x)[0]) for view, x in zip(monet.views, observation.cameras.values(), strict=True)
+        )
         mostly_shown = ops.cast(first.in_view > monet.settings.robot.mostly_in_view, "float32")
         sightings = ops.stack([found.sightings for found in others], 1)
         return {

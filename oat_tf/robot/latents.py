@@ -1,4 +1,7 @@
-"""Where things lie in the latents. Row 0 is the background, row 1 the robot, and the objects follow."""
+"""Where things lie in the latents. Row 0 is the background, row 1 the robot, and the objects follow.
+
+Places are those that the camera would see if it had not been nudged.
+"""
 
 import numpy as np
 from keras import ops
@@ -7,6 +10,8 @@ from oat_tf.layers.geometry import AREA, CENTRE, GEOMETRY, SLANT, SPREAD
 from oat_tf.tensors import Tensor
 
 ROBOT, OBJECTS = 1, slice(2, None)
+SCENE = 2
+"""The background's latent is the camera's nudge, in the place of a centre, and from here on the scene's code."""
 _OUTLINE = np.r_[CENTRE, SPREAD, SLANT, AREA]
 
 

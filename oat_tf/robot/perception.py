@@ -21,8 +21,9 @@ from oat_tf.robot.bridge import Bridge
 from oat_tf.robot.cells import cell_side, planes
 from oat_tf.robot.dynamics import RobotDynamics
 from oat_tf.robot.finder import Found
-from oat_tf.robot.latents import OBJECTS, from_outline, joints_of, robot_latent, widened
-from oat_tf.robot.painter import Painter
+from oat_tf.robot.landmarks import moved
+from oat_tf.robot.latents import OBJECTS, SCENE, from_outline, joints_of, robot_latent, widened
+from oat_tf.robot.painter import Drawing, Painter
 from oat_tf.robot.scaling import Scaling
 from oat_tf.robot.view import View
 from oat_tf.settings import ABLATIONS, Settings
@@ -42,7 +43,7 @@ class RobotMONet(MONet):
         super().__init__(size, settings, **kwargs)
         _check(self.spec, self.settings)
         own, channels = self.settings.robot, self.settings.channels
-        self.width = geometry.GEOMETRY + max(self.spec.joint_count, own.object_code, own.scene_code - geometry.GEOMETRY)
+        self.width = geometry.GEOMETRY + max(self.spec.joint_count, own.object_code, own.scene_code)
         self.streams = ("joints", "cameras") if len(self.spec.cameras) > 1 else ("joints",)
         self.joints = Scaling(self.spec.joints, self.settings.transition)
         self.views = [View(camera.size, self.settings) for camera in self.spec.cameras.values()]
@@ -80,17 +81,23 @@ class RobotMONet(MONet):
     def locate(self, latents: Tensor) -> Tensor:
         return latents[..., geometry.CENTRE]
 
+    def centroids(self, latents: Tensor) -> Tensor:
+        return self.locate(latents[:, 1:]) + latents[:, :1, geometry.CENTRE]
+
     def observe(self, observation: Observation, noise: Noise | None = None, nearby: Tensor = None) -> Percept:
         """In training, the background's code may come from `nearby` frames, so that it holds only what lasts."""
         settings, view, joints = self.settings.robot, self.views[0], self.joints.scaled(observation.joints)
         frames, *others = observation.cameras.values()
-        scene, found = view.scene(frames if nearby is None else nearby), view.find(frames)
+        frames, nudge = view.steady(frames)
+        scene, found = view.scene(frames if nearby is None else view.steady(nearby)[0]), view.find(frames)
         completed = objects = self.objects(found)
         for bridge, other_view, other in zip(self.bridges, self.views[1:], others, strict=True):
+            sightings = other_view.find(other_view.steady(other)[0]).sightings
             lit = ops.cast(ops.max(ops.cast(other, "float32"), (1, 2, 3)) > 0, "float32")[:, None, None]
-            completed = bridge.complete(completed, found.in_view, lit * other_view.find(other).sightings, joints)
+            completed = bridge.complete(completed, found.in_view, lit * sightings, joints)
         centre = self.painter.locate(joints)
-        always = ops.concatenate([widened(scene, self.width)[:, None], robot_latent(centre, joints, self.width)], 1)
+        background = widened(ops.concatenate([nudge * pixel_pitch(self.size), scene], -1), self.width)
+        always = ops.concatenate([background[:, None], robot_latent(centre, joints, self.width)], 1)
         detections = ops.concatenate([ops.pad(always, ((0, 0), (0, 0), (1, 0)), constant_values=1), completed], 1)
 
         if noise is not None:
@@ -103,14 +110,18 @@ class RobotMONet(MONet):
         is_robot = ops.stop_gradient(ops.sigmoid(robot.logits + settings.evidence * (2 * differs - 1)))
         masks = ops.concatenate([free * (1 - is_robot), free * is_robot, found.masks], 1)
         if noise is None:
-            return Percept(detections, masks, {})
+            return Percept(detections, self._nudged(masks, nudge), {})
         seen = pictures.Seen(pixels, ops.stop_gradient(backdrop), differs, masks, self.size)
         terms = {
             "background": view.background_error(misfit, scene, masks[:, :1]),
             **pictures.robot_errors(seen, robot, centre, self.settings),
             "sprites": pictures.sprite_error(seen, robot, self.sprites, objects, self.settings, noise),
         }
-        return Percept(detections, masks, terms)
+        return Percept(detections, self._nudged(masks, nudge), terms)
+
+    def _nudged(self, values: Tensor, nudge: Tensor) -> Tensor:
+        """Planes [B,C,P] as the nudged camera sees them."""
+        return ops.swapaxes(moved(ops.swapaxes(values, 1, 2), nudge, self.size), 1, 2)
 
     def objects(self, found: Found) -> Tensor:
         """The detections [B,D,F] of what the first camera found."""
@@ -120,11 +131,18 @@ class RobotMONet(MONet):
 
     def decode(self, slots: Tensor) -> tuple[Tensor, Tensor]:
         latents = slots[..., 1:]
-        scene, joints = latents[:, 0, : self.settings.robot.scene_code], joints_of(latents, self.spec.joint_count)
+        scene, joints = (
+            latents[:, 0, SCENE : SCENE + self.settings.robot.scene_code],
+            joints_of(latents, self.spec.joint_count),
+        )
         backdrop, robot = planes(self.views[0].background.decode(scene)), self.painter.paint(joints, scene)
+        nudge = latents[:, 0, geometry.CENTRE]
+        backdrop, *robot_planes = (self._nudged(each, nudge / pixel_pitch(self.size)) for each in (backdrop, *robot))
         # A scene may have no object, and the sprites need a row. So they get an empty one more, which is then left out.
         objects = ops.concatenate([0 * slots[:, :1], slots[:, OBJECTS]], 1)
-        layers = pictures.layered(backdrop, robot, self.sprites, objects, grid(self.size).T[None])
+        layers = pictures.layered(
+            backdrop, Drawing(*robot_planes), self.sprites, objects, grid(self.size).T - nudge[..., None]
+        )
         masks, colours = (ops.concatenate([each[:, :2], each[:, 3:]], 1) for each in layers)
         return ops.log(masks + 1e-12), colours
 

@@ -33,6 +33,9 @@ class SceneStage(TrainingStage):
     def begin(self, pool: Pool) -> None:
         moments = pool.moments(self.model.settings.background.plate_frames, np.random.default_rng(self.model.seed))
         for view, frames in _views(self.model, moments):
+            view.landmarks.choose(frames)
+            frames = np.asarray(view.steady(frames)[0])
+            view.landmarks.choose(frames)  # again, since the median of steadied frames is sharper
             start_background(view.background, frames)
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
@@ -42,7 +45,7 @@ class SceneStage(TrainingStage):
         moments, others = batch
         errors = []
         for (view, frames), other in zip(_views(self.model, moments), others.cameras.values(), strict=True):
-            scene = view.scene(other)
+            frames, scene = view.steady(frames)[0], view.scene(view.steady(other)[0])
             squares = flatten_pixels(ops.square(ops.cast(frames, "float32") / 255 - view.background.decode(scene)))
             errors.append(view.background_error(ops.matmul(squares, np.ones((3, 1), "float32")), scene, 1.0))
         return {"background": sum(errors)}
@@ -50,7 +53,7 @@ class SceneStage(TrainingStage):
     def end(self, pool: Pool) -> None:
         settings = self.model.settings.robot
         for view, frames in _views(self.model, pool.moments(64, np.random.default_rng(self.model.seed))):
-            noise = float(np.median(view.distances(frames)))
+            noise = float(np.median(view.distances(np.asarray(view.steady(frames)[0]))))
             view.threshold.assign(max(settings.least_contrast, settings.noise_margin * noise))
 
 
@@ -77,10 +80,9 @@ class FinderStage(TrainingStage):
         episodes = []
         for end, length in list(zip(np.cumsum(pool.lengths), pool.lengths, strict=True))[: settings.glimpses // 2]:
             seen = take(pool.items, np.unique(np.linspace(end - length, end - 1, each).round().astype(int)))
-            contrast = (view.distances(seen.cameras[camera]) / threshold).astype("float16")
-            episodes.append(
-                Glimpses(seen.cameras[camera], contrast, np.asarray(self.model.monet.joints.scaled(seen.joints)))
-            )
+            frames = np.asarray(view.steady(seen.cameras[camera])[0])
+            contrast = (view.distances(frames) / threshold).astype("float16")
+            episodes.append(Glimpses(frames, contrast, np.asarray(self.model.monet.joints.scaled(seen.joints))))
         examples = find_examples(episodes, threshold, settings)
         if not examples.cutouts:
             warnings.warn(

@@ -10,8 +10,9 @@ from oat_tf import losses
 from oat_tf.layers.background import Background
 from oat_tf.robot.cells import cell_side
 from oat_tf.robot.finder import Finder, Found
+from oat_tf.robot.landmarks import Landmarks, moved
 from oat_tf.settings import Settings
-from oat_tf.tensors import Size, Tensor
+from oat_tf.tensors import Size, Tensor, flatten_pixels
 
 
 class View(keras.layers.Layer):
@@ -27,10 +28,20 @@ class View(keras.layers.Layer):
         own, channels = settings.robot, settings.channels
         self.background = Background(size, own.scene_code, 8 * channels, settings.background)
         self.finder = Finder(size, cell_side(size, own.most_cells), channels, own)
+        self.landmarks = Landmarks(size, own)
         contrast = keras.initializers.Constant(own.least_contrast)
         self.threshold = self.add_weight(shape=(), initializer=contrast, trainable=False, name="threshold")
         self.distances(np.zeros((1, *size, 3), "uint8"))  # this builds the background
         self.built = True
+
+    def steady(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """uint8 frames [B,H,W,3] as the camera would see them in its usual place, and the nudge [B,2] in pixels.
+
+        The other methods take such frames.
+        """
+        nudge = self.landmarks.nudge(frames)
+        pixels = moved(flatten_pixels(ops.cast(frames, "float32")), -nudge, self.size)
+        return ops.cast(ops.reshape(pixels, (-1, *self.size, 3)), "uint8"), nudge
 
     def scene(self, frames: Tensor) -> Tensor:
         """The background's code [B,C] for uint8 frames [B,H,W,3]."""

@@ -8,6 +8,7 @@ from oat_tf.robot import colours
 from oat_tf.robot.collage import DOUBTFUL, Collagist
 from oat_tf.robot.cutouts import Glimpses, find_examples
 from oat_tf.robot.dynamics_stages import moving_objects
+from oat_tf.robot.landmarks import Landmarks
 from oat_tf.robot_settings import RobotSettings
 from tests.robot import crane
 
@@ -77,3 +78,15 @@ def test_only_an_object_that_keeps_moving_within_one_clip_shows_where_the_hand_i
     moments, outlines = moving_objects(detections, [10, 10], SETTINGS.least_motion)
     assert moments.tolist() == [2, 3, 4, 5, 6, 7]
     np.testing.assert_allclose(outlines[:, 0], 0.1 * moments, atol=1e-6)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (2, 0), (-1, 2)])
+def test_a_nudge_is_found_to_the_pixel_whatever_the_robot_does(shift):
+    floor = np.random.default_rng(0).integers(0, 120, (10, 10, 3), "uint8").repeat(4, 0).repeat(4, 1)
+    frames = np.concatenate([crane.episode(seed).frames for seed in range(4)])
+    frames = np.where(np.all(frames == crane.FLOOR, -1, keepdims=True), floor, frames)
+    landmarks = Landmarks(floor.shape[:2], SETTINGS)
+    nudged = np.roll(frames[60:], shift[::-1], (1, 2))
+    assert not landmarks.nudge(nudged).numpy().any()
+    landmarks.choose(frames[:60])
+    assert np.all(landmarks.nudge(nudged).numpy() == shift)

@@ -89,7 +89,13 @@ def test_fit_runs_every_stage_on_short_windows_of_two_cameras_and_saves_what_the
     episodes = [replace(each, frames={"front": each.frames, "/side": each.frames[:, :, ::-1]}) for each in episodes]
     dataset = oat_data.convert(episodes, tmp_path / "data", workers=1)
     model = oat_tf.OAT.from_preset("debug", dataset.spec, **SMALL)
-    parts = [model.monet.views[0].finder, model.monet.painter, model.dynamics.arm, model.dynamics.hands, model.dynamics.contact]
+    parts = [
+        model.monet.views[0].finder,
+        model.monet.painter,
+        model.dynamics.arm,
+        model.dynamics.hands,
+        model.dynamics.contact,
+    ]
     parts += [model.monet.views[1].finder, *model.monet.bridges]
     before = list(map(toy.flat, parts))
     model.compile()
