@@ -18,10 +18,11 @@ COMMANDS = {
     "inspect": "say what a recording holds and how to convert it",
     "convert": "turn a recording into a data set",
     "train": "train a model on a data set, or resume a run",
+    "calibrate": "set a trained model's alarms and doubt from sound episodes",
     "evaluate": "score a model or a bundle and draw its predictions",
     "export": "write the bundle that the robot's host runs",
 }
-_USE_TENSORFLOW = ("demo", "train", "evaluate", "export")
+_USE_TENSORFLOW = ("demo", "train", "calibrate", "evaluate", "export")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

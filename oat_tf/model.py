@@ -14,7 +14,7 @@ from oat_data import Episode
 from oat_runtime.errors import OatError
 from oat_runtime.observation import Observation
 from oat_runtime.spec import Spec
-from oat_tf import sample
+from oat_tf import calibration, sample
 from oat_tf.batches import Feed, fold_time
 from oat_tf.layers.cores import CORES, Core
 from oat_tf.layers.monet import MONet, monet_class
@@ -22,6 +22,7 @@ from oat_tf.layers.percept import Percept, shuffled
 from oat_tf.learner import Learner
 from oat_tf.noise import Noise
 from oat_tf.pixel_loss import pixel_error
+from oat_tf.setting_groups import TrainingSettings
 from oat_tf.settings import Settings, preset
 from oat_tf.tensors import Tensor, pixel_pitch, seeded
 from oat_tf.training.budget import Warmup
@@ -48,6 +49,7 @@ class OAT(Learner):
     Attributes:
         finished: the names of the warm-up stages that are done.
         sample_episode: a few real moments, with every stream, which export checks its graphs on.
+        calibration: what `calibrate` measured, as plain data. Training again empties it.
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class OAT(Learner):
         self.feed = Feed(spec, (*monet.streams, *(["masks"] if settings.true_masks else [])), monet.detection_count)
         self.finished: tuple[str, ...] = ()
         self.sample_episode: Episode | None = None
+        self.calibration = {}
 
     @classmethod
     def from_preset(
@@ -100,12 +103,27 @@ class OAT(Learner):
         """Runs the warm-up stages that are not finished, and then Keras's `fit` on the whole model.
 
         Epochs, callbacks and the History belong to that last stage alone. `warmup` is by default the preset's, and None
-        skips it. `x` is a `tf.data.Dataset` of batches.
+        skips it. `x` is a `tf.data.Dataset` of batches. With `validation_data`, it ends with `calibrate`.
         """
         if warmup is _PRESET_WARMUP:
             warmup = Warmup(steps=self.settings.warmup_steps) if self.settings.warmup_steps else None
         with prepare_fit(self, warmup, x, args, kwargs) as arguments:
-            return super().fit(**arguments)
+            history = super().fit(**arguments)
+        if (validation := arguments.get("validation_data")) is not None:
+            calibration.after_training(self, getattr(validation, "cut_from", None))
+        return history
+
+    def calibrate(self, dataset: Any, *, seconds: float = TrainingSettings.calibration_seconds) -> None:
+        """Measures the model on an `oat_data.Dataset` of sound episodes, for its alarms and its doubt."""
+        calibration.calibrate(self, dataset, "validation", seconds)
+
+    @property
+    def calibration(self) -> dict[str, Any]:
+        return json.loads(self._calibration)
+
+    @calibration.setter
+    def calibration(self, parts: Mapping[str, Any]) -> None:
+        self._calibration = json.dumps(parts)  # as text, or Keras would wrap and walk every list in it
 
     def resume_settings(self, stored: Mapping[str, Any]) -> None:
         """Takes up a run with these `stored` settings, which may be from before some of today's existed."""
@@ -260,9 +278,12 @@ class OAT(Learner):
 
     def save_own_variables(self, store: Any) -> None:
         store["finished"] = np.frombuffer(json.dumps(self.finished).encode(), np.uint8)
+        store["calibration"] = np.frombuffer(self._calibration.encode(), np.uint8)
         for name, array in sample.to_arrays(self.sample_episode, self.spec.camera_names).items():
             store[name] = array
 
     def load_own_variables(self, store: Any) -> None:
         self.finished = tuple(json.loads(np.array(store["finished"]).tobytes()))
+        stored = "calibration" in store.keys()  # noqa: SIM118  (Keras's store is no dictionary)
+        self.calibration = json.loads(np.array(store["calibration"]).tobytes()) if stored else {}
         self.sample_episode = sample.from_arrays(store, self.spec.camera_names)

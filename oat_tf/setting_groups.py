@@ -191,3 +191,5 @@ class TrainingSettings:
     """The share of it that is then left."""
     pixel_loss_steps: int = 3
     """Of each window, for `transition_loss="pixels"`."""
+    calibration_seconds: float = 300.0
+    """The longest that the calibration at the end may take. 0 leaves the model uncalibrated."""

@@ -154,7 +154,15 @@ PRESETS = {
         max_gradient_norm=1e4,
     ),
     "debug": Settings(
-        slots=3, memory=3, latent=15, channels=4, sampled_pixels=64, width=16, warmup_steps=12, reference_side=64
+        slots=3,
+        memory=3,
+        latent=15,
+        channels=4,
+        sampled_pixels=64,
+        width=16,
+        warmup_steps=12,
+        reference_side=64,
+        training=groups.TrainingSettings(calibration_seconds=0),
     ),
 }
 

@@ -119,7 +119,9 @@ class Dataset:
         shuffle = split == "train" if shuffle is None else shuffle
         order = seed if shuffle else None
         layout = dataclasses.replace(self._layout, has_masks=masks)
-        return windows(shards, lengths, layout, length, hop, batch_size, order, drop_remainder)
+        batches = windows(shards, lengths, layout, length, hop, batch_size, order, drop_remainder)
+        batches.cut_from = self, split  # where `fit` finds the whole episodes that it calibrates on
+        return batches
 
     def _column(self, key: str, split: str) -> list[Any]:
         if split not in (*SPLITS, "all"):

@@ -115,6 +115,7 @@ class Graphs:
             self.streams,
             self.robot_slot,
             settings or Settings(),
+            dict(getattr(self.model, "calibration", {})),
         )
 
     def _described(self, state: Tensor) -> dict[str, Tensor]:

@@ -22,6 +22,7 @@ class Exportable(Protocol):
             it takes the frames of every camera, by name; one that gave no frame is black.
         robot_slot: 0 if the first memory slot is always the robot. Its row is then never left out.
         sample_episode: like `sample`, but with `cameras`, `joints` and `times`, as an `oat_data.Episode` has them.
+        calibration: what `oat_runtime.calibration.calibrate` gave for these weights.
     """
 
     spec: Spec

@@ -13,6 +13,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from oat_runtime.errors import BundleError, OatError
+from oat_runtime.publishing import new_file
 from oat_runtime.settings import Settings
 from oat_runtime.spec import Spec
 
@@ -32,6 +33,7 @@ class Description:
         fingerprint: changes with the weights.
         streams: what `encode` reads besides the first camera's frames: "joints", the other "cameras", both or none.
         robot_slot: the memory slot that is always the robot, or None.
+        calibration: what was measured on sound episodes, by part. Empty if the model was never calibrated.
     """
 
     spec: Spec
@@ -42,11 +44,18 @@ class Description:
     streams: tuple[str, ...] = ()
     robot_slot: int | None = None
     settings: Settings = dataclasses.field(default_factory=Settings)
+    calibration: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def cell(self) -> float:
         """The unit of the settings' lengths, in model pixels."""
         return max(1.0, max(self.spec.size) / self.settings.grid)
+
+    def calibrated(self, part: str) -> Any:
+        """That part of the calibration, for a use that cannot do without it."""
+        if part not in self.calibration:
+            raise OatError(f"this model is not calibrated for {part}; run `oat calibrate MODEL DATASET` on it")
+        return self.calibration[part]
 
 
 def write_manifest(folder: Path, description: Description, **details: Any) -> None:
@@ -57,8 +66,12 @@ def write_manifest(folder: Path, description: Description, **details: Any) -> No
         if path.is_file() and path != folder / MANIFEST
     }
     manifest = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(description), **details, "files": files}
-    manifest["checksum"] = _checksum(manifest)
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    _write(folder, manifest)
+
+
+def replace_description(folder: Path, description: Description) -> None:
+    """Store another description of the same graphs, in today's format."""
+    _write(folder, {**read_manifest(folder), "version": VERSION, **dataclasses.asdict(description)})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -102,6 +115,7 @@ def open_bundle(folder: Path, graphs: str) -> Description:
         tuple(manifest.get("streams", ())),
         manifest.get("robot_slot"),
         Settings.of_format_1(spec.size) if is_first_format else Settings.from_dict(manifest["settings"]),
+        manifest.get("calibration", {}),
     )
 
 
@@ -119,6 +133,11 @@ def read_arrays(path: Path, names: Sequence[str], optional: Sequence[str] = ()) 
             return {name: stored[name] for name in stored.files if name in (*names, *optional)}
         except (ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise OatError(f"{path} cannot be read as plain arrays: {error}") from None
+
+
+def _write(folder: Path, manifest: dict[str, Any]) -> None:
+    with new_file(folder / MANIFEST) as path:
+        path.write_text(json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1) + "\n", encoding="utf-8")
 
 
 def _check_file(path: Path, size: int, sha256: str) -> None:

@@ -104,7 +104,14 @@ class WorldModel:
 
     def with_settings(self, settings: Settings) -> WorldModel:
         """A `copy` that tracks and plans with other settings than the bundle's."""
-        world = self.from_backend(dataclasses.replace(self.description, settings=settings), self.backend, bgr=self.bgr)
+        return self._with(settings=settings)
+
+    def with_calibration(self, calibration: Mapping[str, Any]) -> WorldModel:
+        """A `copy` with another calibration than the bundle's."""
+        return self._with(calibration=dict(calibration))
+
+    def _with(self, **changes: Any) -> WorldModel:
+        world = self.from_backend(dataclasses.replace(self.description, **changes), self.backend, bgr=self.bgr)
         world.restore(self._state)
         return world
 

@@ -16,7 +16,7 @@ import numpy as np
 from oat_data import Episode
 from oat_runtime.errors import OatError
 from oat_runtime.publishing import new_file
-from oat_tf import loading, settings
+from oat_tf import calibration, loading, settings
 from oat_tf.model import OAT
 from oat_tf.runs import record, regressions
 from oat_tf.runs.datasets import Datasets, Named
@@ -34,6 +34,7 @@ from oat_tf.training.workers import is_chief
 
 DEFAULT_MINUTES = 20.0
 _SAMPLE_FRAMES = 20
+_CALIBRATION_SHARE = 0.2  # of a budget in minutes, at most, and on top of it
 _JOINT_MINUTES = 10  # in a shorter run, tracing the joint stage would take all of its share
 
 
@@ -111,6 +112,8 @@ def train(
             stages
         )
         if chief:
+            allowed = _CALIBRATION_SHARE * 60 * (budget.minutes or math.inf)
+            calibration.after_training(model, (data, "validation"), allowed)
             with new_file(out / loading.MODEL_FILE) as path:
                 model.save(path)
             spent = {"steps": progress.total_steps, "seconds": round(progress.seconds, 1)}

@@ -35,6 +35,7 @@ def prepare_fit(model: Trainable, warmup: Warmup | None, x: Any, args: tuple, kw
     if arguments.setdefault("verbose", "auto") == "auto" and not is_watched(sys.stdout):
         arguments["verbose"] = _A_LINE_AN_EPOCH
     _check(model, x, arguments.get("validation_data"), warmup)
+    model.calibration = {}  # it was of other weights
     callbacks = arguments.get("callbacks") or ()
     callbacks = list(getattr(callbacks, "callbacks", callbacks))
     arguments["callbacks"] = [StopOnFailures(), *callbacks]

@@ -21,6 +21,7 @@ class Trainable(Protocol):
     terms: tuple[str, ...]
     finished: tuple[str, ...]
     sample_episode: Episode | None
+    calibration: Any
     monet: Any
     dynamics: Any
 

@@ -109,7 +109,7 @@ def test_keep_perception_leaves_the_whole_budget_to_the_dynamics(dataset, wider,
 
 @pytest.mark.slow
 def test_the_paper_preset_trains_end_to_end_in_float16(dataset, tmp_path):
-    small = {"slots": 2, "channels": 4, "width": 16, "core": "lstm"}
+    small = {"slots": 2, "channels": 4, "width": 16, "core": "lstm", "training": {"calibration_seconds": 0}}
     keras.config.set_dtype_policy("mixed_float16")
     try:
         before = toy.flat(oat_tf.OAT.from_preset("paper", dataset.spec, **small))
