@@ -11,7 +11,6 @@ from PIL import Image
 
 import oat_data
 from oat_cli.main import main
-from oat_data.conversion.settle import keys
 from tests.data.recordings import actions, assert_holds, frames, write_npz
 
 
@@ -85,9 +84,7 @@ def test_an_error_is_one_line(tmp_path, capsys):
     assert capsys.readouterr() == ("", f"oat convert: {tmp_path / 'nowhere'} does not exist\n")
 
 
-def test_inspect_suggests_the_joints_and_a_stride(source, inspect, monkeypatch):
-    """The reader of a format names its likely joints."""
-    monkeypatch.setattr(keys, "likely_joints", lambda found: ("qpos",))
+def test_inspect_suggests_the_joints_and_a_stride(source, inspect):
     report = inspect(write_npz(source, qpos=actions, next_qpos=actions, ee_pose=actions, fps=lambda _: 30))
     assert report["joints"] == {"qpos": ["qpos[0]", "qpos[1]"], "ee_pose": ["ee_pose[0]", "ee_pose[1]"]}
     assert report["command"].endswith("--joints qpos --stride 3")

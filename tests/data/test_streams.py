@@ -40,7 +40,7 @@ def test_the_stored_set_of_format_2_still_opens():
         "wrist": (4, 8),
     }
     (batch,) = dataset.windows("all", 4, shuffle=True, masks=True).as_numpy_iterator()
-    assert set(batch) == {"frames", "cameras", "actions", "joints", "times", "masks"}
+    assert set(batch) == {"frames", "cameras", "actions", "joints", "times", "masks", "origin"}
     np.testing.assert_array_equal(batch["frames"], batch["cameras"]["head/left"])
     for row, seconds in enumerate(batch["times"][:, 0] - 1.7e9):
         cameras = {name: batch["cameras"][name][row] for name in dataset.spec.camera_names}
