@@ -89,10 +89,18 @@ def test_an_action_with_a_name_like_a_clock_s_is_kept(tmp_path, name):
         assert (list(streams.labels["action"]), streams.stamps) == ([name], {})
 
 
-def test_a_rising_column_of_no_known_name_is_asked_about(tmp_path):
-    columns = {"dx": [1, -1, 2, 0, 3, 1], "Laufzeit": STEPS / 10}
-    with tables.opened(save(tmp_path / "a.csv", columns)) as streams:
+@pytest.mark.parametrize(
+    "column", [{"Laufzeit": STEPS / 10}, {"Zeit": STEPS[::-1]}, {"Tag": [20250314] * 6}, {"robot_id": [3] * 6}]
+)
+def test_a_clock_or_a_label_of_no_known_name_is_asked_about(tmp_path, column):
+    with tables.opened(save(tmp_path / "a.csv", {"dx": [1, -1, 2, 0, 3, 1]} | column)) as streams:
         assert streams.likely_actions == ("dx",)
+
+
+def test_unix_times_in_an_array_of_actions(tmp_path):
+    np.save(tmp_path / "a.npy", np.column_stack([NANOSECONDS / 1e9, actions()]))
+    with tables.opened(tmp_path / "a.npy") as streams:
+        assert_tenths(streams)
 
 
 @pytest.mark.parametrize("clock", [{"time": SECONDS}, {"timestamp": 45730.4 + STEPS / 864000}, {"time": STEPS * 33}])

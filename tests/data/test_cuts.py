@@ -28,6 +28,8 @@ def bounds(marks):
         {"meta/episode_ends": [6, 12, 18]},
         {"ep_len": [6, 6, 6], "ep_offset": [0, 6, 12]},
         {"traj_lengths": [6, 6, 6]},
+        {"lengths": [6, 6, 6]},
+        {"episode_boundaries": [0, 6, 12, 18]},
         {"episode_starts": [0, 6, 12]},
         {"episode_starts": at(0, 6, 12)},
         {"episode_index": ROWS // 6 * 5},
@@ -48,7 +50,15 @@ def test_each_kind_of_mark(marks):
 
 @pytest.mark.parametrize(
     "marks",
-    [{}, {"dones": at(15, 16, 17)}, {"dones": ROWS >= 0}, {"success": at(5)}, {"step": ROWS}, {"episode_length": [17]}],
+    [
+        {},
+        {"dones": at(15, 16, 17)},
+        {"dones": ROWS >= 0},
+        {"success": at(5)},
+        {"lengths": [2, 3]},
+        {"step": ROWS},
+        {"episode_length": [17]},
+    ],
     ids=lambda marks: " ".join(marks),
 )
 def test_one_episode_is_not_cut(marks):
@@ -100,6 +110,12 @@ def test_a_frame_more_than_actions_in_each_episode(source, convert, length):
 def test_several_actions_to_a_frame_are_cut_in_proportion(source, convert):
     np.savez(source / "all", pixels=flat(frames), action=flat(actions).repeat(2, 0), episode_ends=[6, 12, 18])
     assert_holds(convert(source, actions_per_frame=2))
+
+
+def test_ends_in_an_attribute(source, convert):
+    with h5py.File(source / "all.h5", "w") as file:
+        file["pixels"], file["action"], file.attrs["episode_ends"] = flat(frames), flat(actions), [6, 12, 18]
+    assert_holds(convert(source))
 
 
 def test_lengths_that_pass_the_arrays_are_refused(source, convert):

@@ -255,3 +255,9 @@ def test_a_missing_video_is_named_with_its_folder(source, convert):
     path = next(write_v2(source).rglob("episode_000002.mp4"))
     path.unlink()
     assert f"episode_000002.mp4 is missing in {path.parent}" in convert(source).warnings[0]
+
+
+def test_missing_metadata_is_named(source, convert):
+    (write_v2(source, "image") / "meta/info.json").unlink()
+    with pytest.raises(OatError, match=f"meta/info.json is missing in {source}"):
+        convert(source)

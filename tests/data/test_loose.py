@@ -191,6 +191,10 @@ def test_numbers_that_differ_only_in_spelling_are_separate_episodes(spellings, c
     assert len({tuple(episode.clips) for episode in found}) == 1
 
 
+def test_a_video_is_not_paired_with_the_actions_of_another_decimal():
+    assert pair(["speed_0.05/cam.mp4"], ["speed_0.5/log.csv"]) == []
+
+
 def test_zeros_in_front_do_not_part_an_episode_s_files():
     (found,) = pair(["videos/clip_007.mp4"], ["actions_7.csv", "joints_007.csv"])
     assert len(found.tables) == 2
@@ -238,6 +242,7 @@ def test_a_list_of_another_length_is_named(tmp_path):
         ("# dx dy\n5.0e-01 1.0e+00\n2.5e-01 -2.0e+00\n", [[0.5, 1], [0.25, -2]]),
         ("dx     dy\n 0.5    1\n 0.25  -2\n", [[0.5, 1], [0.25, -2]]),
         ("0,5\t1,0\n0,25\t-2,0\n", [[0.5, 1], [0.25, -2]]),
+        ("2025-03-14 09:30:00.1;0,5\n2025-03-14 09:30:00.2;0,25\n", [[0.5], [0.25]]),
         ("0,5;1,0\n0,25;-2,0\n", [[0.5, 1], [0.25, -2]]),
         ("dx,note\n0.5,slow\n0.25,stop; go\n1,slow\n", [[0.5], [0.25], [1]]),
         ("2025-03-14 09:30:00.1,0.5\n2025-03-14 09:30:00.2,0.25\n", [[0.5], [0.25]]),

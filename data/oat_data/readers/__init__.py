@@ -45,6 +45,8 @@ def _open(root: Path, fill_chunks: bool) -> Recording:
         folder, name = nested.popitem()
         return _read(name, folder)
 
+    if any(path.match("data/chunk-*/*.parquet") for path in found):
+        raise OatError(f"{root} holds LeRobot's files, but meta/info.json is missing in {root.absolute()}")
     bags = [path for path in found if path.name.lower().endswith(files.BAGS)]
     stored = [path for path in found if containers.kind(path)]
     if bags and len(bags) >= len(stored):

@@ -81,6 +81,11 @@ def episode_cuts(arrays: Mapping[str, Any], encoded: Mapping[str, Any] | None = 
     return {f"episode_{cut.index}": cut for cut in found}
 
 
+def of_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a file's attributes that may list its episodes."""
+    return {key: np.asarray(attributes[key]) for key in attributes if cuts.is_mark(key)}
+
+
 def rate_of(value: Any) -> float | None:
     """A file's own word on its frames a second, if that is a positive number."""
     number = np.asarray(value)

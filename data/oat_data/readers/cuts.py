@@ -12,12 +12,13 @@ from oat_data.readers import names
 from oat_runtime.errors import OatError
 
 _OF_EPISODES = r"(episodes?|eps?|trajs?|trajectory|demos?|rollout|seq|path)_?"
-_ENDS = re.compile(rf"{_OF_EPISODES}ends?(_?(idxs?|index|indices))?")
+_ENDS = re.compile(rf"{_OF_EPISODES}(ends?|boundaries|bounds)(_?(idxs?|index|indices))?")
 _STARTS = re.compile(rf"{_OF_EPISODES}(starts?|offsets?|begins?)(_?(idxs?|index|indices))?")
 _LENGTHS = re.compile(rf"{_OF_EPISODES}(lens?|lengths?)|lengths")
 _FIRST = re.compile(rf"(is_)?firsts?|resets?|{_OF_EPISODES}starts?")
 _LAST = re.compile(
-    rf"(is_)?(last|done|terminal|terminated|termination|truncated|truncation|timeout)s?|{_OF_EPISODES}ends?"
+    rf"(is_)?(last|done|terminal|terminated|termination|truncated|truncation|timeout)s?|{_OF_EPISODES}(ends?|done)|"
+    "end_of_episode"
 )
 _STEP = re.compile(r"(frame|step)_?(id|idx|index)|(time_?)?steps?")
 
@@ -46,12 +47,17 @@ def find(arrays: Mapping[str, Any], frames: int | None) -> list[Cut]:
     marks = {
         key: np.ravel(array[0 : array.shape[0]])
         for key, array in arrays.items()
-        if array.shape and array.shape[1:] in ((), (1,)) and array.dtype.kind in "buif" and _is_mark(key)
+        if array.shape and array.shape[1:] in ((), (1,)) and array.dtype.kind in "buif" and is_mark(key)
     }
     # A mark has either a value for each row, or one for each episode.
     rows = frames or max(lengths, default=0)
     of_rows = {key: values for key, values in marks.items() if 2 * len(values) > rows}
-    listed = {key: values.astype(np.int64) for key, values in marks.items() if key not in of_rows and len(values)}
+    listed = {
+        key: values.astype(np.int64)
+        for key, values in marks.items()
+        # Plain `lengths` may be those of the robot's links.
+        if key not in of_rows and (names.last_part(key) != "lengths" or abs(values.sum() - rows) in (0, len(values)))
+    }
     bounds = _listed(listed, rows) or _flagged(of_rows)
     if not bounds:
         return []
@@ -74,7 +80,7 @@ def unpadded(first: np.ndarray, last: np.ndarray) -> list[range]:
     return [part for part in bounds if len(part) > 1]
 
 
-def _is_mark(key: str) -> bool:
+def is_mark(key: str) -> bool:
     patterns = (_ENDS, _STARTS, _LENGTHS, _FIRST, _LAST, _STEP)
     marked = names.is_episode(key) or any(pattern.fullmatch(names.last_part(key)) for pattern in patterns)
     return marked and not names.is_action(key)

@@ -100,7 +100,7 @@ def read_json(path: Path, *keys: str) -> dict[str, Any]:
 def read_json_lines(path: Path) -> dict[int, Any]:
     """The value on each line that is not blank, by the line's number."""
     values = {}
-    for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), 1):
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").split("\n"), 1):
         try:
             if line.strip():
                 values[number] = json.loads(line)

@@ -32,7 +32,7 @@ def contents(path: Path) -> Contents:
             return Contents(parts, linked=links.files_reached(file) if outside else frozenset())
         datasets = links.walk(file).datasets
         encoded = _take_encoded(datasets)
-        cuts = arrays.episode_cuts(datasets, encoded)
+        cuts = arrays.episode_cuts(arrays.of_attributes(file.attrs) | datasets, encoded)
         parts = {name: functools.partial(_open, path, parent, cut) for name, cut in cuts.items()}
         return Contents(parts or {"": functools.partial(_open, path, "/", None)}, True, links.files_reached(file))
 

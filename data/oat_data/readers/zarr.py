@@ -24,7 +24,8 @@ def contents(path: Path, fill_chunks: bool) -> Contents:
     store, folder = (path, "") if path.is_dir() else _zipped(path)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Object at .* is not recognized")  # such as .DS_Store
-        found = sorted(zarr.open_group(store, mode="r", path=folder).members(max_depth=None))
+        root = zarr.open_group(store, mode="r", path=folder)
+        found = sorted(root.members(max_depth=None))
     members = {
         key.removeprefix("data/"): _Downloaded(member, None if fill_chunks else functools.partial(_exists, path))
         for key, member in found
@@ -36,7 +37,7 @@ def contents(path: Path, fill_chunks: bool) -> Contents:
             group, _, rest = key.partition("/")
             parts.get(group, {})[rest] = member
         return Contents({group: functools.partial(_open, parts[group], None) for group in groups})
-    if cuts := arrays.episode_cuts(members):
+    if cuts := arrays.episode_cuts(arrays.of_attributes(root.attrs) | members):
         steps = {key: member for key, member in members.items() if not key.startswith("meta/")}
         return Contents({name: functools.partial(_open, steps, cut) for name, cut in cuts.items()}, flat=True)
     if any(key.startswith("data/") for key, _ in found):

@@ -112,7 +112,8 @@ def _video(segment: Segment, stamps: Callable[[], Stamps], fps: float) -> Iterat
 def _is_depth(feature: Info) -> bool:
     """Each release of LeRobot has the mark in a place of its own."""
     marks = feature | (feature.get("info") or {}) | (feature.get("video_info") or {})
-    return any(value is True for key, value in marks.items() if key.endswith("is_depth_map"))
+    deep_grey = re.fullmatch("gray1[0-9].e", str(marks.get("video.pix_fmt")))
+    return bool(deep_grey) or any(value for key, value in marks.items() if key.endswith("is_depth_map"))
 
 
 def _labels(given: Any) -> list[str]:

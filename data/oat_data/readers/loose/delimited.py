@@ -7,7 +7,6 @@ import functools
 import io
 import re
 
-import clevercsv
 import numpy as np
 
 from oat_data import limits
@@ -108,13 +107,13 @@ def _rows(text: str) -> tuple[str, list[Row]]:
     """The delimiter, and the rows that are not blank."""
     if '"' not in text:
         text = _BARE_LIST.sub(r'"\1"', text)
-    # The delimiter is judged by lines of data alone, since a title or a header may have spaces and commas of its own.
+    # No sniffer serves. `csv.Sniffer` fails on titles and decimal commas, and CleverCSV splits a date beside a number
+    # at its space. So this takes the least ambiguous mark that most lines of data have.
     lines = re.sub('"[^"]*"', '"0"', text).splitlines()
-    lines = [line.strip(" ") for line in lines if re.search("[0-9]", line) and not line.startswith("#")]
+    lines = [line.strip() for line in lines if re.search("[0-9]", line) and not line.startswith("#")]
     limits.check_length(len(lines) - 1)
-    sample = "\n".join(lines[len(lines) // 2 :][:_SAMPLE_LINES])
-    dialect = clevercsv.Sniffer().detect(sample, delimiters=list(",;\t| ")) if sample else None
-    delimiter = (dialect and dialect.delimiter) or ","
+    sample = lines[len(lines) // 2 :][:_SAMPLE_LINES]
+    delimiter = next((mark for mark in ";\t|, " if 2 * sum(mark in line for line in sample) > len(sample)), ",")
     # NumPy writes its header as a comment.
     reader = csv.reader(io.StringIO(text.removeprefix("# "), newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -158,7 +157,7 @@ def _is_number(cell: str) -> bool:
 
 
 def list_items(cell: str) -> list[str]:
-    """The numbers in a list as Python, NumPy or PyTorch prints it. None, if a comma may be a decimal mark."""
+    """The numbers in a list as Python, NumPy or PyTorch prints it. Empty, if a comma may be a decimal mark."""
     if not _LIST.fullmatch(cell):
         return []
     inner = _LIST_WRAPPING.sub(" ", cell).strip(", \n")

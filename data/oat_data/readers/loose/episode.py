@@ -32,18 +32,13 @@ def streams(clips: Mapping[str, list[Path]], sheets: Mapping[str, tuple[str, Ope
                 found.stamps[key] = functools.partial(sequences.stamps, parts)
             elif suffix == ".npy":
                 stored = StoredArray(stack.enter_context(parts[0].open("rb")))
-                found.cameras[key], lengths[key] = (
-                    arrays.streams_of({"frames": stored}).cameras["frames"],
-                    stored.shape[0],
-                )
+                found.cameras[key] = arrays.streams_of({"frames": stored}).cameras["frames"]
+                lengths[key] = stored.shape[0]
             else:
-                found.cameras[key] = functools.partial(video.frames, parts[0])
                 with contextlib.suppress(OatError):  # a damaged video matters only if it is the one decoded
-                    shown, rates[key] = video.timing(parts[0])
-                    found.not_views += (key,) * video.is_depth(parts[0])
-                    if shown is not None:
-                        stamps = Stamps(shown, name=f"the time of {parts[0].name}", place="frame {}".format)
-                        found.stamps[key], lengths[key] = functools.partial(clocks.given, stamps), len(shown)
+                    rates[key] = _add_video(found, key, parts[0])
+                    lengths |= {key: len(found.stamps[key]().times)} if key in found.stamps else {}
+        found.not_views += tuple(key for key in clips if any(map(files.is_about_setup, key.split("/"))))
         _add_timetables(found, timetables, lengths)
         for key in rates.keys() & lengths.keys():
             _share_clock(found, key)
@@ -54,8 +49,20 @@ def streams(clips: Mapping[str, list[Path]], sheets: Mapping[str, tuple[str, Ope
         yield found
 
 
+def _add_video(found: Streams, key: str, path: Path) -> float | None:
+    """Returns its rate."""
+    found.cameras[key] = functools.partial(video.frames, path)
+    shown, rate = video.timing(path)
+    if shown is not None:
+        stamps = Stamps(shown, name=f"the time of {path.name}", place="frame {}".format)
+        found.stamps[key] = functools.partial(clocks.given, stamps)
+    if video.is_depth(path):
+        found.not_views += (key,)
+    return rate
+
+
 def _tables(sheets: Mapping[str, tuple[str, Opener]], stack: contextlib.ExitStack) -> dict[str, Streams]:
-    """A file that cannot be read matters only if it may hold the actions or the times."""
+    """A file that cannot be read matters only if it may hold the actions."""
     named = [key for key in sheets if "action" in key.lower()]
     needed = named or [key for key, (file, _) in sheets.items() if not files.is_about_setup(file)] or list(sheets)
     tables = {}
@@ -106,6 +113,9 @@ def _add_timetables(found: Streams, timetables: Mapping[str, Streams], frames: M
         with contextlib.suppress(OatError):
             lengths |= {} if key in found.stamps else {key: len(signal())}
     clocks.attach(found, lengths, [clock for clock in listed if clock.stamps().seconds])
+    for file, clock in zip(timetables, listed, strict=True):
+        if (count := len(clock.stamps().times)) not in lengths.values():
+            found.warnings.append(f"its {file} has {count} times, which fit no camera, so frames may be missing")
 
 
 def _share_clock(found: Streams, key: str) -> None:

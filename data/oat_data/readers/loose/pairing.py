@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 from oat_data.readers.files import is_about_setup, natural
 
 _TOKEN = re.compile(r"(?:cam(?:era)?|view)[_\- ]?[0-9]+|[0-9]+|[^\W0-9_]+", re.IGNORECASE)
+_DECIMALS = re.compile(r"(?<![0-9.])[0-9]+\.([0-9]+)(?!\.?[0-9])")  # not a date's month or day
 Identity = tuple[str, ...]
 Marks = list[re.Match[str]]
 
@@ -21,8 +22,8 @@ Marks = list[re.Match[str]]
 class Pair:
     """Each maps a short name, the same in every episode, to a path within the source."""
 
-    clips: dict[str, str] = dataclasses.field(default_factory=dict)
-    tables: dict[str, str] = dataclasses.field(default_factory=dict)
+    clips: dict[str, str]
+    tables: dict[str, str]
 
 
 def pair(clips: Sequence[str], tables: Sequence[str]) -> list[Pair]:
@@ -53,18 +54,13 @@ def pair(clips: Sequence[str], tables: Sequence[str]) -> list[Pair]:
                 episodes[identity][0].append(clip)
                 break
 
-    paired = []
-    for own_clips, own_tables in (part for episode in episodes.values() for part in _apart(*episode, marked)):
-        paired.append(Pair())
-        for named, paths in ((paired[-1].clips, own_clips), (paired[-1].tables, own_tables)):
-            for path in paths:
-                _add(named, path, marked[path])
-    paired = [episode for episode in paired if episode.clips]
+    parts = (part for episode in episodes.values() for part in _apart(*episode, marked))
+    paired = [Pair(_by_short_name(own, marked), _by_short_name(sheets, marked)) for own, sheets in parts if own]
     return sorted(paired, key=lambda episode: natural(next(iter(episode.tables.values()))))
 
 
 def _apart(clips: list[str], tables: list[str], marked: dict[str, Marks]) -> list[tuple[list[str], list[str]]]:
-    """Splits files whose identities agree but are spelled differently, as `speed_0.05` and `speed_0.5` are."""
+    """Splits files whose identities agree but are spelled differently, as `gain_-1` and `gain_1` are."""
 
     def spelling(path: str) -> str:
         signed = (re.search("(?<![^\\W_])[-+]$", path[: mark.start()]) for mark in marked[path])
@@ -76,7 +72,7 @@ def _apart(clips: list[str], tables: list[str], marked: dict[str, Marks]) -> lis
     ways: tuple[Callable[[str], str], ...] = (up_to_last_mark, spelling)
     for spell in ways:
         spellings = dict.fromkeys(map(spell, tables))
-        if len(spellings) > 1 and all(spell(clip) in spellings for clip in clips):
+        if len(spellings) > 1:
             parts = [
                 ([c for c in clips if spell(c) == one], [t for t in tables if spell(t) == one]) for one in spellings
             ]
@@ -85,12 +81,16 @@ def _apart(clips: list[str], tables: list[str], marked: dict[str, Marks]) -> lis
     return [(clips, tables)]
 
 
-def _add(named: dict[str, str], path: str, identity: Sequence[re.Match[str]]) -> None:
-    name, _, extension = path.rpartition(".")
-    for mark in reversed(identity):
-        name = name[: mark.start()] + name[mark.end() :]
-    name = "/".join(filter(None, (part.strip("_-+. ()") for part in name.split("/")))) or extension.lower()
-    named[path if name in named else name] = path
+def _by_short_name(paths: list[str], marked: dict[str, Marks]) -> dict[str, str]:
+    """A short name is what is left of a path without its identity."""
+    named: dict[str, str] = {}
+    for path in paths:
+        name, _, extension = path.rpartition(".")
+        for mark in reversed(marked[path]):
+            name = name[: mark.start()] + name[mark.end() :]
+        name = "/".join(filter(None, (part.strip("_-+. ()") for part in name.split("/")))) or extension.lower()
+        named[path if name in named else name] = path
+    return named
 
 
 def _tokens(path: str) -> list[re.Match[str]]:
@@ -106,7 +106,12 @@ def _marks(path: str, shared: set[str]) -> list[re.Match[str]]:
 
 
 def _identity(marks: Sequence[re.Match[str]]) -> Identity:
-    return tuple(str(int(mark[0])) if mark[0].isdecimal() else mark[0].lower() for mark in marks)
+    """Zeros in front of a number do not count, unless they follow a decimal point."""
+
+    def is_whole(mark: re.Match[str]) -> bool:
+        return mark[0].isdecimal() and all(part.start(1) != mark.start() for part in _DECIMALS.finditer(mark.string))
+
+    return tuple(str(int(mark[0])) if is_whole(mark) else mark[0].lower() for mark in marks)
 
 
 def _stem(path: str) -> str:

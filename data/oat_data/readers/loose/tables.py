@@ -18,7 +18,8 @@ from oat_data.source import Streams
 from oat_runtime.errors import OatError
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".npy")
-_OTHER = re.compile(r"reward|done|success|terminal|truncated|state|obs|time|stamp|qpos|qvel", re.IGNORECASE)
+_OTHER = re.compile(r"reward|done|success|terminal|truncated|state|obs|time|stamp|qpos|qvel|[\W_]id$", re.IGNORECASE)
+_DAY = re.compile("20[0-9]{2}[01][0-9][0-3][0-9]")
 _LONG_NUMBER = re.compile(r"[0-9]{10}|[0-9.]+e\+?(09|1[0-9])", re.IGNORECASE)  # as a Unix time is
 
 
@@ -39,7 +40,7 @@ def opened(path: Path) -> Iterator[Streams]:
             stored = StoredArray(file)
             if stored.dtype.hasobject:
                 raise OatError("it is pickled, and OAT never unpickles a file; save a plain numeric array")
-            yield arrays.streams_of({unnamed if len(stored.shape) == 1 else "action": stored.whole}, file=path.name)
+            yield _from_array(path.name, stored.whole, unnamed)
     elif "json" in suffix:
         yield documents.read(path, unnamed)
     else:
@@ -47,6 +48,15 @@ def opened(path: Path) -> Iterator[Streams]:
         if unnamed == "timestamp" and list(numeric) == ["1"]:
             numeric = {unnamed: numeric["1"]}
         yield _from_columns(path.name, numeric, wordy)
+
+
+def _from_array(file: str, values: np.ndarray, unnamed: str) -> Streams:
+    """Its columns have no names, so only Unix times can be told from the action."""
+    members = {unnamed if values.ndim == 1 else "action": values}
+    if values.ndim == 2 and values.dtype.kind in "uif" and 1 < values.shape[1] <= limits.ACTION_WIDTH:
+        timed = list(map(int, clocks.find({str(index): column for index, column in enumerate(values.T)})[0]))
+        members = {"action": np.delete(values, timed, 1), "timestamp": values[:, timed[0]]} if timed else members
+    return arrays.streams_of(members, file=file)
 
 
 def _from_columns(file: str, numeric: Mapping[str, Column], wordy: Mapping[str, Column]) -> Streams:
@@ -67,7 +77,7 @@ def _from_columns(file: str, numeric: Mapping[str, Column], wordy: Mapping[str, 
             raise OatError(f"its column {key!r} lists several episodes; save one file for each")
     streams = Streams(signals={key: functools.partial(join, key) for key in numeric})
     streams.clocks = tuple(key for key in numeric if key in timed)
-    streams.not_numbers = tuple(key for key in wordy if key not in timed and not key.isdecimal())
+    streams.not_numbers = tuple(key for key in wordy if key not in timed)
     rest = [key for key in numeric if key not in timed]
     # A column called `action` is the action even if it holds words, so that no other takes its place.
     chosen = list(filter(names.is_action, rest)) or list(filter(names.is_action, streams.not_numbers))
@@ -94,12 +104,17 @@ def _possible_clocks(numeric: Mapping[str, Column], wordy: Mapping[str, Column])
 
 
 def _odd(keys: list[str], columns: Mapping[str, Column]) -> list[str]:
-    """The columns that look like a state, a reward, or a clock under a name of its own."""
-    values = {key: _values(columns[key]) for key in keys}
-    rising = [key for key in keys if clocks.ticks(values[key]) and np.all(np.diff(values[key]) > 0)]
-    # An action may be a ramp too, so a rising column stands out only if it comes first or the others wander.
-    wander = any(np.ptp(np.sign(np.diff(column))) > 1 for column in values.values() if len(column) > 2)
-    return [key for key in keys if _OTHER.search(key) or (key in rising and (wander or key == next(iter(columns))))]
+    """The columns that look like a state, a reward, or a clock or a date under a name of its own."""
+    steps = {key: np.diff(_values(columns[key])) for key in keys}
+    # An action may be a ramp too, so one stands out only if it comes first and rises, or if the others wander.
+    wander = any(np.any(own > 0) and np.any(own < 0) for own in steps.values())
+
+    def is_ramp(key: str) -> bool:
+        rise = -steps[key] if wander and steps[key].sum() < 0 else steps[key]
+        steady = len(rise) > 1 and rise.min() > 0.5 * rise.max() > 0
+        return steady and (wander or key == next(iter(columns)))
+
+    return [key for key in keys if _OTHER.search(key) or is_ramp(key) or all(map(_DAY.fullmatch, columns[key].cells))]
 
 
 def _values(column: Column) -> np.ndarray:
