@@ -82,7 +82,8 @@ class CameraHistory:
     def believing(self, look: Look, change: float, surprised: bool, settings: CameraSettings) -> CameraHistory:
         """A simulator repeats its frame while nothing moves, so a repeat counts only if the model is `surprised`."""
         repeated = self.believed is not None and look.checksum == self.believed.checksum
-        usual = self.usual_change + (change / (1 + self.missed) - self.usual_change) / settings.usual_steps
+        steps = min(max(self.support, 1), settings.usual_steps)
+        usual = self.usual_change + (change / (1 + self.missed) - self.usual_change) / steps
         return CameraHistory(look, self.support + 1, 0, usual, self.repeats + surprised if repeated else 0)
 
 
