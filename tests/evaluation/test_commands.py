@@ -11,12 +11,18 @@ from benchmarks.quality import __main__ as quality
 from oat_cli.main import main
 from oat_data import worlds
 from oat_runtime import OatError, WorldModel
-from oat_tf.evaluation import evaluate
+from oat_tf.evaluation import evaluate, report
 from tests.evaluation import fakes
 from tests.runtime import toy
 from tests.runtime.discs import BUNDLE, ROBOT_BUNDLE
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def no_plots(monkeypatch):
+    """Matplotlib would take most of these tests' time, and test_report.py covers the page."""
+    monkeypatch.setattr(report, "_plot", lambda figures: b"")
 
 
 def toy_episode(seed):
