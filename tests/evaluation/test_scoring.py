@@ -140,14 +140,14 @@ def test_no_window_lends_its_actions_to_itself(count):
 
 
 def test_memory_does_not_grow_with_the_frames_scored():
-    dataset = Recording([fakes.wandering(0, 30)], train=[])
+    dataset = Recording([fakes.wandering(0, 60)], train=[])
     peaks = []
     for windows in 1, 5, 25:
         tracemalloc.start()
-        score(fakes.Oracle(), dataset, windows=windows, seen=2, horizon=2)
+        score(fakes.Oracle(), dataset, windows=windows)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 10 * dataset.held_out[0].frames[:4].nbytes
+    assert peaks[2] - peaks[1] < 5 * dataset.held_out[0].frames[:19].nbytes
 
 
 @pytest.mark.parametrize(
