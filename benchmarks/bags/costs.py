@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ def speed(recording: Path, /, encodings: tuple[str, ...] = ("jpeg", "rgb8"), rou
     return report
 
 
-def memory(frames: int = 20_000) -> dict:
+def memory(frames: int = 9000) -> dict:
     """The peak memory for one long bag, beyond that for a bag of 30 frames, against the data set's and the bag's size.
 
     The bag has JPEG frames of 120x160 at 30 Hz, which become 48x64, and 26 joints and commands at 120 Hz.
@@ -76,7 +77,8 @@ def memory(frames: int = 20_000) -> dict:
             peaks = []
             for length in (30, frames):
                 bag, out = Path(name, f"{storage}{length}"), Path(name, f"set of {storage}{length}")
-                bag = write(bag, _long(length), storage)
+                with ProcessPoolExecutor(1) as other:  # a child starts with its parent's peak
+                    bag = other.submit(_write_long, bag, length, storage).result()
                 flags = "--out", out, "--size", "48x64", "--joints", JOINTS
                 peaks.append(cost.python("-m", "oat_cli", "convert", bag, *flags)["peak_mib"])
             extra = peaks[1] - peaks[0]
@@ -88,6 +90,10 @@ def memory(frames: int = 20_000) -> dict:
                 "against_the_data_set": round(extra / _mib(out), 2),
             }
     return report
+
+
+def _write_long(path: Path, length: int, storage: str) -> Path:
+    return write(path, _long(length), storage)
 
 
 def _long(length: int) -> Iterator[Sent]:
