@@ -79,6 +79,12 @@ class RobotSettings:
     """The most hands. One that the recordings do not need is switched off."""
     spare_hand_cost: float = 0.04
     """In image coordinates: how much nearer to a moving object a further hand must be, to be used."""
+    first_hand_pull: float = 0.3
+    """The first hand learns this much from every object, so that one arm is not shared out between two hands."""
+    least_hand_use: float = 0.1
+    clips_to_one_aside: int = 8
+    motion_steps: int = 2
+    """An object is in motion if it was elsewhere this many steps before and after."""
     least_motion: float = 0.015
     """In image coordinates a step: slower than this is the finder's jitter."""
     joint_noise: float = 0.05
@@ -93,6 +99,10 @@ class RobotSettings:
     """How far they are put,"""
     miss_spreads: float = 2.0
     """but at least this many times as far as a carried object usually is from the hand."""
+    hit_spreads: float = 0.7
+    """In the other windows the objects are shifted by about this many times that distance, and still move."""
+    pose_noise: float = 0.25
+    """Added to the scaled joints and actions of a window, so that grasps are not known by the pose alone."""
     window: int = 24
     """Frames in a window on which the arm and the contacts train."""
     grip_weight: float = 3.0

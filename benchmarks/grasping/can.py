@@ -22,6 +22,10 @@ def can_centre(frame: np.ndarray) -> np.ndarray:
     """x, y of the middle of the outline around its yellow and orange, or NaN where too little of it shows."""
     red, green, blue = np.moveaxis(frame.astype(int), -1, 0)
     coloured = ndimage.binary_opening((red > blue + 65) & (red > green - 12), np.ones((2, 2)))
+    # Fingers cut the can into pieces that lie close together. A yellow strap in some episodes lies apart.
+    groups = ndimage.label(ndimage.binary_dilation(coloured, iterations=4))[0]
+    thick = ndimage.binary_opening(coloured, np.ones((5, 5)))
+    coloured &= groups == np.bincount(groups[thick], minlength=1).argmax()
     if coloured.mean() < 0.008:
         return np.full(2, np.nan)
     return np.argwhere(convex_hull_image(coloured)).mean(0)[::-1]

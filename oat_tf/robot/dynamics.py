@@ -87,7 +87,7 @@ class RobotDynamics(BaseDynamics):
     def step(self, state: SlotState, action: Tensor) -> SlotState:
         return self._step(state, action)[0]
 
-    def _step(self, state: SlotState, action: Tensor) -> tuple[SlotState, Situation]:
+    def _step(self, state: SlotState, action: Tensor, jitter: Tensor = 0.0) -> tuple[SlotState, Situation]:
         width, arm = state.latent.shape[-1], self.arm
         joints, last_joints = (joints_of(latents, self.joint_count) for latents in (state.latent, state.previous))
         action = arm.actions.scaled(action)
@@ -98,7 +98,8 @@ class RobotDynamics(BaseDynamics):
         robot = robot_latent(self.locate(moved), moved, width)
 
         now = self._situation(state, ops.stack([last_joints, joints, moved], 1))
-        doing = ops.concatenate([joints, action, ops.tanh(arm.joints.change(moved, joints))], -1)[:, None]
+        doing = ops.concatenate([joints, action], -1) + jitter
+        doing = ops.concatenate([doing, ops.tanh(arm.joints.change(moved, joints))], -1)[:, None]
         outcome = self.contact.step(now, doing, robot[..., CENTRE], state.recurrent[:, ROBOT:, :-1])
         limit, inertia = self.settings.transition.latent_limit, self.settings.transition.visibility_inertia
         objects = ops.clip(state.latent[:, OBJECTS] + from_outline(outcome.change, width), -limit, limit)
@@ -147,11 +148,13 @@ class RobotDynamics(BaseDynamics):
         """Two states run side by side. One sees every frame and gives the targets; the other soon imagines."""
         batch, steps = ops.shape(detections)[0], detections.shape[1] - 1
         seen = self.frames_seen(batch, steps, noise)
+        jitter = 0.0
         if noise is not None:
+            jitter = self.settings.robot.pose_noise * noise.normal(batch, self.joint_count + actions.shape[-1])
             detections = with_misses(detections, self.size, self.hands.spread, self.settings.robot, noise)
 
         def advance(t: Tensor, state: SlotState, tracked: SlotState, sums: dict) -> tuple[Any, ...]:
-            predicted, situation = self._step(state, ops.take(actions, t, axis=1))
+            predicted, situation = self._step(state, ops.take(actions, t, axis=1), jitter)
             detected = ops.take(detections, t + 1, axis=1)
             alignment = self.align(tracked._replace(age=tracked.age + tracked.used), detected)
             assignment = assign(alignment)

@@ -9,16 +9,14 @@ from oat_tf.layers.base_dynamics import repeat
 from oat_tf.layers.geometry import CENTRE, COLOUR
 from oat_tf.noise import Noise
 from oat_tf.robot.latents import OBJECTS, joints_of, outline_of
+from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Tensor
 from oat_tf.training.pools import Pool
 from oat_tf.training.protocol import Trainable
 from oat_tf.training.sources import ClipSource
 from oat_tf.training.stages import DynamicsStage
 
-_SPAN = 2  # steps before and after a moment, over which an object's motion is told from jitter
 _CARRIED_A_WINDOW = 8
-_FIRST_HAND_PULL = 0.3  # it learns from every object a little, so that one arm is not shared out between two hands
-_LEAST_USE = 0.1
 
 
 class ArmStage(DynamicsStage):
@@ -34,8 +32,12 @@ class ArmStage(DynamicsStage):
         self.window = pool.window(settings.window)
         detections = pool.items["detections"]
         pool.items = joints_of(detections[..., 1:], self.model.spec.joint_count)
-        moments, self.moving = moving_objects(detections[:, OBJECTS], pool.lengths, settings.least_motion)
-        self.poses = pool.items[moments]
+        moments, moving = moving_objects(detections[:, OBJECTS], pool.lengths, settings)
+        # The hands learn a small data set by heart, so their spread is measured on clips that they never saw.
+        aside = np.searchsorted(np.cumsum(pool.lengths), moments, "right") % settings.clips_to_one_aside == 1
+        fitted, aside = (~aside, aside) if 0 < aside.mean() < 1 else (slice(None), slice(None))
+        self.poses, self.moving = pool.items[moments[fitted]], moving[fitted]
+        self.aside = pool.items[moments[aside]], moving[aside]
         return pool
 
     def begin(self, pool: Pool) -> None:
@@ -78,20 +80,20 @@ class ArmStage(DynamicsStage):
         errors, chosen = self.model.dynamics.hands.misfits(
             *(ops.reshape(x, (-1, x.shape[-1])) for x in (poses, moving))
         )
-        error = ops.sum(chosen * errors, -1) + _FIRST_HAND_PULL * errors[:, 0]
+        error = ops.sum(chosen * errors, -1) + settings.first_hand_pull * errors[:, 0]
         return 100 * ops.mean(ops.reshape(error, (-1, _CARRIED_A_WINDOW)), 1)
 
     def end(self, pool: Pool) -> None:
         hands = self.model.dynamics.hands
         use = np.mean(hands.misfits(self.poses, self.moving)[1], 0)
-        hands.in_use.assign((use >= min(_LEAST_USE, use.max())).astype("float32"))
-        places, centres = hands.place(self.poses), self.moving[:, None, :2]
+        hands.in_use.assign((use >= min(hands.settings.least_hand_use, use.max())).astype("float32"))
+        places, centres = hands.place(self.aside[0]), self.aside[1][:, None, :2]
         offsets = ops.matmul(hands.nearest(places, centres), places)[..., :2] - centres
         hands.spread.assign(np.median(np.linalg.norm(offsets, axis=-1)))
 
 
 class ContactStage(DynamicsStage):
-    steps_share, time_share = 0.3, 0.25
+    steps_share, time_share = 0.3, 0.24
     fewest_detections = ArmStage.fewest_detections
 
     def __init__(self, model: Trainable) -> None:
@@ -104,7 +106,9 @@ class ContactStage(DynamicsStage):
 STAGES = [ArmStage, ContactStage]
 
 
-def moving_objects(detections: np.ndarray, lengths: list[int], least_motion: float) -> tuple[np.ndarray, np.ndarray]:
+def moving_objects(
+    detections: np.ndarray, lengths: list[int], settings: RobotSettings
+) -> tuple[np.ndarray, np.ndarray]:
     """Of the objects [N,D,F] of clips laid end to end, those that keep moving: their moments, and their outlines.
 
     If none does, all are given, so that the hands still have something to fit.
@@ -113,12 +117,12 @@ def moving_objects(detections: np.ndarray, lengths: list[int], least_motion: flo
     clips = np.repeat(np.arange(len(lengths)), lengths)
     traits = np.concatenate([latents[..., CENTRE], latents[..., COLOUR]], -1)
     moving = present.copy()
-    for shift in (-_SPAN, _SPAN):
+    for shift in (-settings.motion_steps, settings.motion_steps):
         gaps = np.linalg.norm(traits[:, :, None] - np.roll(traits, shift, 0)[:, None], axis=-1)
         partner = np.where(np.roll(present, shift, 0)[:, None], gaps, np.inf).argmin(-1)[..., None]
         there = np.take_along_axis(np.roll(traits, shift, 0), partner, 1)
         distance = np.linalg.norm((there - traits)[..., :2], axis=-1)
-        alike = np.linalg.norm((there - traits)[..., 2:], axis=-1) < 0.5
-        moving &= (np.roll(clips, shift) == clips)[:, None] & alike & (distance > _SPAN * least_motion)
+        alike = np.linalg.norm((there - traits)[..., 2:], axis=-1) < 2 * settings.vote_colours
+        moving &= (np.roll(clips, shift) == clips)[:, None] & alike & (distance > abs(shift) * settings.least_motion)
     moments, rows = np.nonzero(moving if moving.any() else np.ones_like(moving))
     return moments, np.asarray(outline_of(latents[moments, rows]))

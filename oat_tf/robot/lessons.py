@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from oat_tf import losses
-from oat_tf.layers.geometry import AREA, CENTRE
+from oat_tf.layers.geometry import AREA, CENTRE, SPREAD
 from oat_tf.noise import Noise
 from oat_tf.robot.contact import Situation, length
 from oat_tf.robot.finder import radius
@@ -36,9 +36,14 @@ def with_misses(detections: Tensor, size: Size, spread: Tensor, settings: RobotS
     nearest, furthest = (radii * radius(latents[..., AREA], size) for radii in settings.miss_radii)
     nearest = ops.maximum(nearest, settings.miss_spreads * spread)
     distance = nearest * ops.power(ops.maximum(furthest / nearest, 1), ops.square(share))  # near misses teach the most
-    shift = distance * ops.concatenate([ops.cos(2 * np.pi * turn), ops.sin(2 * np.pi * turn)], -1)
+    # A tall object can be grasped high or low, but not beside.
+    shape = ops.exp(latents[..., SPREAD] - ops.mean(latents[..., SPREAD], -1, keepdims=True))
+    shift = distance * shape * ops.concatenate([ops.cos(2 * np.pi * turn), ops.sin(2 * np.pi * turn)], -1)
     elsewhere = ops.concatenate([present, latents + present * widened(shift, latents.shape[-1])], -1)
-    objects = ops.where(invented < settings.miss_share, elsewhere, detections[:, :, OBJECTS])
+    # The hands fit these recordings better than they will fit new ones.
+    jitter = settings.hit_spreads * spread * noise.normal(ops.shape(latents)[0], 1, 1, 2)
+    jitter = ops.concatenate([0 * turn, widened(jitter, latents.shape[-1])], -1) * detections[:, :, OBJECTS, :1]
+    objects = ops.where(invented < settings.miss_share, elsewhere, detections[:, :, OBJECTS] + jitter)
     return ops.concatenate([detections[:, :, :2], objects], 2)
 
 

@@ -75,7 +75,7 @@ def test_only_an_object_that_keeps_moving_within_one_clip_shows_where_the_hand_i
     detections[..., 0], detections[:, 1, 11] = 1, 1
     detections[:, 0, 1] = np.r_[np.linspace(0, 0.9, 10), np.full(10, -0.5)]
     detections[:, 1, 2] = np.repeat([0.5, -0.5], 10)
-    moments, outlines = moving_objects(detections, [10, 10], SETTINGS.least_motion)
+    moments, outlines = moving_objects(detections, [10, 10], SETTINGS)
     assert moments.tolist() == [2, 3, 4, 5, 6, 7]
     np.testing.assert_allclose(outlines[:, 0], 0.1 * moments, atol=1e-6)
 

@@ -77,9 +77,9 @@ def test_an_invented_miss_stays_still_and_is_no_nearer_than_grasps_spread(stirre
     window = np.concatenate([scene(stirred, (0.1 * t, 0)) for t in range(3)])[None].repeat(200, 0)
     settings = stirred.settings.robot
     changed = with_misses(window, stirred.spec.size, 0.1, settings, Noise(stirred.seeds)).numpy()
-    invented = changed[np.any(changed != window, (1, 2, 3))]
+    invented = changed[np.all(changed[:, 0] == changed[:, 2], (1, 2))]
     assert len(invented) / 200 == pytest.approx(settings.miss_share, abs=0.1)
-    assert np.all(invented == invented[:, :1]) and not invented[:, :, 3].any()
+    assert not changed[:, :, 3].any()
     assert np.linalg.norm(invented[:, 0, 2, 1:3], axis=-1).min() >= 0.1 * settings.miss_spreads - 1e-6
 
 
