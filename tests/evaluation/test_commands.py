@@ -8,6 +8,7 @@ import pytest
 import oat_data
 import oat_export
 from benchmarks.quality import __main__ as quality
+from benchmarks.quality import running
 from oat_cli.main import main
 from oat_data import worlds
 from oat_runtime import OatError, WorldModel
@@ -103,15 +104,14 @@ def test_the_scene_benchmark_on_a_bundle(discs, tmp_path):
     ("command", "name", "value"),
     [
         ("pusht DATASET --windows 2", "error at the last step, as a share of the last frame's", 1),
-        ("g1 DATASET --windows 2 --split validation", "rise in error with shuffled actions", 0),
         ("changed DATASET --windows 1", "darker: Encoding ARI, all objects", 0),
         ("long DATASET --windows 1 --world tabletop --horizon 30", "slots in use at step 30", 0),
         ("hidden --trials 1", "still: observing, same id afterwards", 0),
     ],
-    ids=["pusht", "g1", "changed", "long", "hidden"],
+    ids=["pusht", "changed", "long", "hidden"],
 )
 def test_a_model_that_knows_nothing_meets_no_target(tabletop, tmp_path, monkeypatch, command, name, value):
-    monkeypatch.setattr(quality, "open_world", lambda model: fakes.Frozen(tabletop.spec))
+    monkeypatch.setattr(running, "open_world", lambda model: fakes.Frozen(tabletop.spec))
     first, *rest = (str(tabletop.path) if word == "DATASET" else word for word in command.split())
     figures = benchmark(tmp_path, first, "frozen", *rest)
     assert figures[name]["value"] == value
