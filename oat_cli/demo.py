@@ -47,13 +47,15 @@ def run(arguments: Arguments) -> None:
     from oat_runtime.commands.unroll import unroll
 
     print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # a few steps would not repay it
+    # The graph optimizer doubles the cost of the first step (9 CPU seconds against 4), and saves 0.02 on each other.
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     model = oat_tf.adapt(oat_tf.load("builtin:tabletop"), dataset.spec)
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
     # Keras's own bar shows every loss term, which is wider than a terminal.
     with tqdm(total=_STEPS, unit="step", disable=None) as bar:
         count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
         model.fit(dataset.windows("train", batch_size=2).take(_STEPS), warmup=None, verbose=0, callbacks=[count])
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
     model.save(out / "model.keras")
 
     print("3/4 Exporting, and checking each graph against Keras", flush=True)

@@ -1,9 +1,9 @@
 """Finds the subcommand, parses its arguments and prints errors as one line."""
 
-import gc
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import tyro
@@ -35,11 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"oat: there is no command {name!r}; choose from {', '.join(COMMANDS)}", file=sys.stderr)
         return 2
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # a user has no use for our line numbers
     command = importlib.import_module(f"oat_cli.{name}")
     arguments = tyro.cli(command.Arguments, args=rest, prog=f"oat {name}", config=(tyro.conf.FlagCreatePairsOff,))
     try:
         if name in _USE_TENSORFLOW:
-            gc.set_threshold(50_000)  # importing and tracing make millions of objects that last
             quiet.import_tensorflow()
         command.run(arguments)
     except (OatError, OSError) as error:

@@ -81,7 +81,7 @@ def _strategy() -> Any:
     """All the workers that TF_CONFIG names, or else all of this machine's GPUs."""
     import tensorflow as tf
 
-    if os.environ.get("TF_CONFIG", "").strip():
+    if os.environ.get("TF_CONFIG", "").strip() not in ("", "{}"):
         return tf.distribute.MultiWorkerMirroredStrategy()
     several = len(tf.config.list_logical_devices("GPU")) > 1
     return tf.distribute.MirroredStrategy() if several else tf.distribute.get_strategy()

@@ -40,7 +40,10 @@ class Datasets:
         return itertools.chain.from_iterable(part.episodes(split) for part in self.parts)
 
     def _pooled_spec(self) -> Spec:
-        specs, counts = [part.spec for part in self.parts], [sum(part.lengths("train")) for part in self.parts]
+        specs, counts = (
+            [part.spec for part in self.parts],
+            [sum(length - 1 for length in part.lengths("train")) for part in self.parts],
+        )
         for part in self.parts:
             if list(part.spec.cameras.values()) != list(specs[0].cameras.values()):
                 warnings.warn(

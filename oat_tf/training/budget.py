@@ -53,6 +53,8 @@ class Share:
     end: float
     most_steps: float = math.inf
     """Ends a stage before its minutes do, where more steps would only learn a small data set by heart."""
+    least_steps: int = 0
+    """To take so many, a stage may overrun its minutes by as much again. The later stages then have less."""
 
     @property
     def steps(self) -> int:
@@ -77,7 +79,10 @@ class Share:
             return progress.step / self.steps
         # Start-up must not eat a short stage whole.
         allowed = max(60 * self.budget.minutes * self.end - progress.began, self.seconds / 3)
-        done = max((progress.seconds - progress.began) / allowed, progress.step / self.most_steps)
+        spent = progress.seconds - progress.began
+        done = max(spent / allowed, progress.step / self.most_steps)
+        if self.least_steps:
+            done = min(done, max(progress.step / self.least_steps, spent / (allowed + self.seconds)))
         return min(done, 1) if progress.step else 0
 
 

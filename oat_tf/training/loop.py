@@ -63,7 +63,7 @@ class Trainer:
         self.source.seek(self.progress.readings)
         for kind, start, end in zip(stages, [0, *ends], ends, strict=False):
             if kind.title not in self.model.finished:
-                self._run(self._prepare(kind), Share(self.budget, start, end))
+                self._run(self._prepare(kind), Share(self.budget, start, end, least_steps=kind.least_steps))
 
     def _prepare(self, kind: type[TrainingStage]) -> TrainingStage:
         config = self.optimizer.get_config() | {"learning_rate": self.rate}

@@ -32,6 +32,8 @@ class TrainingStage(Learner):
     quick_with_xla = False
     most_visits = math.inf
     """Under a budget in minutes, the stage ends early once it has drawn this many examples for each frame there is."""
+    least_steps = 0
+    """Under a budget in minutes, the stage takes up to twice its share to get through so many steps."""
 
     def __init__(
         self, model: Trainable, trained: keras.layers.Layer | Sequence[keras.layers.Layer], terms: tuple[str, ...]

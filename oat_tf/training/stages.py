@@ -24,6 +24,7 @@ class PerceptionStage(TrainingStage):
     """The whole MONet, on single moments."""
 
     title, steps_share, time_share, batch_size = "perception", 0.2, 0.3, 8
+    least_steps = 600  # dynamics learn nothing from a perception that has not found the objects yet
 
     def __init__(self, model: Trainable) -> None:
         super().__init__(model, model.monet, model.monet.terms)
