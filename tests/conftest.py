@@ -1,3 +1,11 @@
-import gc
+import pytest
 
-gc.set_threshold(50_000)  # as `oat` does: importing TensorFlow and tracing make millions of objects that last
+
+@pytest.fixture(scope="module")
+def unoptimised():
+    """For graphs that run only a few times, from here to the end of the file. Optimising costs as much as tracing."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})

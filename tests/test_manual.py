@@ -10,6 +10,7 @@ import pytest
 import oat_tf
 from examples.own_core import MeanCore
 from tests.model import tiny
+from tests.training import toy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,13 +22,17 @@ def python_of(page):
 
 
 @pytest.mark.slow
-def test_the_first_model_runs_with_a_core_of_ones_own(tmp_path, monkeypatch):
+def test_the_first_model_runs_with_a_core_of_ones_own(tmp_path, monkeypatch, unoptimised):
     monkeypatch.chdir(tmp_path)
     Path("recording").mkdir()
     for index, (frames, actions, _) in enumerate(zip(*tiny.windows(6, 20, seed=0), strict=True)):
         np.savez(f"recording/{index}.npz", frames=frames, actions=actions)
     names = {"core": MeanCore(16)}
-    exec(python_of("first-model.md").replace("dataset.spec)", "dataset.spec, core=core)"), names)
+    code = python_of("first-model.md").replace("dataset.spec)", "dataset.spec, core=core)")
+    training, export, rest = code.partition("oat_export.export(")
+    with toy.eagerly():
+        exec(training, names)
+    exec(export + rest, names)
     assert names["picture"].frames.shape == (5, *tiny.SIZE, 3)
     assert type(oat_tf.load("arm.keras").dynamics.transition.core) is MeanCore
 

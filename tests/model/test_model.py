@@ -66,7 +66,7 @@ def test_an_action_changes_only_later_steps(model):
     assert np.flatnonzero(np.abs(one - other).max((0, 2, 3))).tolist() == [5, 6]
 
 
-def test_streaming_equals_the_whole_sequence(model):
+def test_streaming_equals_the_whole_sequence(model, unoptimised):
     whole = model({"frames": FRAMES[:1], "actions": ACTIONS[:1]})
     world = oat_export.live(model)
     for frame, action in zip(FRAMES[0, :4], [None, *ACTIONS[0]], strict=False):

@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parent / "tabletop_v1"
 
 
 @pytest.mark.parametrize("compute", [pinned.streamed, pinned.losses])
-def test_the_released_tabletop_gives_its_pinned_outputs(compute):
+def test_the_released_tabletop_gives_its_pinned_outputs(compute, unoptimised):
     with np.load(FOLDER / "outputs.npz") as stored:
         assert np.count_nonzero(stored["ids"][-1] >= 0) == 4
         for name, value in compute(oat_tf.load(FOLDER / "model.keras"), stored["frames"], stored["actions"]).items():

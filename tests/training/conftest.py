@@ -3,6 +3,7 @@ import shutil
 from unittest import mock
 
 import pytest
+import tensorflow as tf
 
 import oat_data
 from oat_cli.main import main
@@ -11,6 +12,15 @@ from tests.training import toy
 
 # These tests run a few steps of what they compile, so compiling quickly matters more than running quickly.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# This must come before TensorFlow's first operation, so no test module may run one as it is imported.
+(_cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(_cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+@pytest.fixture
+def eagerly():
+    with toy.eagerly():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +38,6 @@ def run(dataset, tmp_path_factory):
         if (progress.stage, progress.step) == ("dynamics", 2):
             shutil.copytree(out, out.with_name("killed"))
 
-    with mock.patch.object(Checkpoints, "save", save_and_copy):
+    with toy.eagerly(), mock.patch.object(Checkpoints, "save", save_and_copy):
         assert main(["train", str(dataset.path), "--out", str(out), *toy.SMALL]) == 0
     return out

@@ -1,19 +1,24 @@
-"""Run by the tests in a process of its own, since devices must be set up before TensorFlow starts."""
+"""Jobs that the tests run alone and under a strategy. As a program, it runs one on two workers."""
 
+import json
+import multiprocessing
 import os
+import socket
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 import oat_data
 import oat_tf
 from oat_cli import train
 from oat_cli.main import main
 from oat_tf.training.journal import Journal
+from oat_tf.training.lock import claimed
 from oat_tf.training.loop import Trainer
 from oat_tf.training.sources import SplitClips
+from oat_tf.training.stages import DynamicsStage
 from tests.training import toy
 
 
@@ -40,7 +45,17 @@ def fit_real(dataset):
     model = oat_tf.OAT.from_preset("debug", dataset.spec, slots=2, core="lstm")
     model.compile(keras.optimizers.SGD(1e-3))
     before = toy.flat(model)
-    model.fit(dataset.windows("train", 3, 4, shuffle=False).skip(2), warmup=None, verbose=0)
+    model.fit(dataset.windows("train", 3, 4, shuffle=False).skip(3), warmup=None, verbose=0)
+    return toy.flat(model) - before
+
+
+def train_dynamics(dataset):
+    """Gives the update of the real model's dynamics stage, whose loop and solver are the hard part for a strategy."""
+    model = oat_tf.OAT.from_preset("debug", dataset.spec, slots=2, core="lstm")
+    before, source = toy.flat(model), SplitClips(dataset, "train", 0)
+    Trainer(Journal(model), source, oat_tf.Warmup(steps=1), keras.optimizers.SGD(1.0), verbose=False).run(
+        [DynamicsStage]
+    )
     return toy.flat(model) - before
 
 
@@ -51,19 +66,21 @@ def run_stages(dataset):
     return toy.flat(model)
 
 
-JOBS = {"toy": fit_toy, "real": fit_real, "stages": run_stages}
+def work(cluster, index, job, path, out):
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+    if job == "train":
+        sys.exit(main(["train", path, "--out", out, *toy.SMALL]))
+    with train._strategy().scope(), claimed(Path(out)):
+        np.save(Path(out, f"worker{index}.npy"), run_stages(oat_data.load(path)))
+
 
 if __name__ == "__main__":
-    job, path, out = sys.argv[1:]
-    if "TF_CONFIG" in os.environ:
-        strategy = train._strategy()
-        out += str(strategy.cluster_resolver.task_id)
-    else:
-        (cpu,) = tf.config.list_physical_devices("CPU")
-        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-        strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    if job == "train":
-        train._strategy = lambda: strategy
-        sys.exit(main(["train", path, "--out", out, *toy.SMALL]))
-    with strategy.scope():
-        np.save(out, JOBS[job](oat_data.load(path)))
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
+    fork = multiprocessing.get_context("fork")  # TensorFlow is imported once, and has not started yet
+    workers = [fork.Process(target=work, args=(cluster, index, *sys.argv[1:]), daemon=True) for index in range(2)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(900)
+    sys.exit([worker.exitcode for worker in workers] != [0, 0])

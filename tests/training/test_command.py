@@ -8,14 +8,17 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import oat_data
 import oat_tf
+from oat_cli import train as train_command
 from oat_cli.main import main
 from oat_runtime.errors import OatError
 from oat_tf.layers.background_stage import BackgroundStage
 from oat_tf.training.budget import Progress
+from oat_tf.training.lock import claimed
 from oat_tf.training.loop import Trainer
 from oat_tf.training.monitor import Monitor
 from oat_tf.training.sources import SplitClips
@@ -36,7 +39,6 @@ def wider(tmp_path_factory):
     return oat_data.convert(toy.episodes(width=5, size=20), tmp_path_factory.mktemp("data") / "wider", workers=1)
 
 
-@pytest.mark.slow
 def test_a_run_records_settings_versions_metrics_and_pictures(run):
     record = json.loads((run / "run.json").read_text())
     assert (record["settings"]["steps"], record["settings"]["core"]) == (4, "lstm")
@@ -51,21 +53,21 @@ def test_a_run_records_settings_versions_metrics_and_pictures(run):
     assert values["truth, prediction and slots"].tensor.string_val[2].startswith(b"\x89PNG")
 
 
-@pytest.mark.slow
-def test_a_killed_run_resumes_to_the_same_model_and_warns(run, dataset, tmp_path, capsys):
+def test_a_killed_run_resumes_to_the_same_model_and_warns(run, dataset, tmp_path, capsys, eagerly):
     out = shutil.copytree(run.with_name("killed"), tmp_path / "run")
     with (out / "metrics.jsonl").open("a") as file:
         file.write('{"stage": "dynamics", "step": 9}\n{"stage": "dyn')
     with pytest.raises(OatError, match="unfinished run"):
         oat_tf.load(out)
     assert train(dataset, out, *toy.SMALL) == 0
-    assert "warning: one slot holds everything" in capsys.readouterr().err
+    log = capsys.readouterr().err
+    assert "warning: one slot holds everything" in log
+    assert "dynamics: 100%" in log and "\r" not in log and len(log.splitlines()) < 15
     assert np.array_equal(toy.flat(oat_tf.load(out)), toy.flat(oat_tf.load(run)))
     assert [line["step"] for line in metrics(out)] == [line["step"] for line in metrics(run)]
     assert metrics(out)[-2] | {"seconds": 0} == metrics(run)[-2] | {"seconds": 0}
 
 
-@pytest.mark.slow
 def test_a_run_is_not_changed_by_the_same_command_or_another(run, dataset, wider, capsys):
     before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
     assert train(dataset, run, *toy.SMALL) == 0
@@ -79,8 +81,7 @@ def test_a_run_is_not_changed_by_the_same_command_or_another(run, dataset, wider
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
 
-@pytest.mark.slow
-def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, wider, tmp_path, monkeypatch):
+def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, wider, tmp_path, monkeypatch, eagerly):
     trained = oat_tf.load(run)
     assert np.array_equal(toy.flat(oat_tf.adapt(trained, dataset.spec)), toy.flat(trained))
     monkeypatch.setattr(oat_tf.OAT, "warmup_stages", lambda _: [BackgroundStage])
@@ -95,7 +96,6 @@ def test_init_keeps_what_fits_another_action_width_and_frame_size(run, dataset, 
         oat_tf.adapt(trained, dataset.spec, width=32)
 
 
-@pytest.mark.slow
 def test_keep_perception_leaves_the_whole_budget_to_the_dynamics(dataset, wider, tmp_path, capsys, monkeypatch):
     first, stages = tmp_path / "first.keras", []
     oat_tf.OAT.from_preset("debug", dataset.spec).save(first)
@@ -107,8 +107,7 @@ def test_keep_perception_leaves_the_whole_budget_to_the_dynamics(dataset, wider,
     assert stages == ["dynamics"] and tuned.finished == ("background", "perception") and tuned.sample is not None
 
 
-@pytest.mark.slow
-def test_the_paper_preset_trains_end_to_end_in_float16(dataset, tmp_path):
+def test_the_paper_preset_trains_end_to_end_in_float16(dataset, tmp_path, unoptimised):
     small = {"slots": 2, "channels": 4, "width": 16, "core": "lstm", "training": {"calibration_seconds": 0}}
     keras.config.set_dtype_policy("mixed_float16")
     try:
@@ -160,6 +159,25 @@ def test_a_mistake_gets_one_line_and_leaves_no_folder(dataset, tmp_path, capsys,
     assert train(dataset, tmp_path / "run", *arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not (tmp_path / "run").exists()
+
+
+def test_a_second_trainer_is_kept_out_until_the_first_has_gone(run, dataset, tmp_path, capsys):
+    out = shutil.copytree(run.with_name("killed"), tmp_path / "run")
+    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    with claimed(out):
+        assert train(dataset, out, *toy.SMALL) == 1
+        assert "another process is training" in capsys.readouterr().err
+        with pytest.raises(OatError, match="another process is training"):
+            toy.compiled(dataset.spec).fit(dataset.windows("train", 3), callbacks=[oat_tf.Checkpoint(out)])
+        assert before == {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    with claimed(out):
+        pass
+
+
+@pytest.mark.parametrize("empty", ["", " ", "{}"])
+def test_an_empty_tf_config_is_no_cluster(monkeypatch, empty):
+    monkeypatch.setenv("TF_CONFIG", empty)
+    assert train_command._strategy() is tf.distribute.get_strategy()
 
 
 def test_a_missing_data_set_and_a_folder_in_use_are_named(dataset, tmp_path, capsys):

@@ -1,19 +1,20 @@
 """Two replicas make the update that one makes, in every stage."""
 
+import contextlib
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
+from oat_cli.main import main
 from tests.training import replicas, toy
 
 ROOT = Path(__file__).parents[2]
-pytestmark = pytest.mark.slow
 long = pytest.mark.skipif(not os.environ.get("OAT_LONG_TESTS"), reason="traces for a minute; set OAT_LONG_TESTS=1")
 
 
@@ -38,50 +39,44 @@ def assert_same_training(folder, run):
     assert np.quantile(np.abs(weights - its_weights), 0.99) < 1e-6  # a step moves a weight by 1e-4
 
 
-def on_two_devices(*arguments):
-    command = [sys.executable, "-m", "tests.training.replicas", *arguments]
-    subprocess.run(command, cwd=ROOT, check=True, timeout=900)
+@pytest.fixture(scope="module")
+def two():
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 
 
-def test_two_devices_in_the_warm_up_and_in_fit(dataset, tmp_path):
-    on_two_devices("toy", dataset.path, tmp_path / "two.npy")
-    np.testing.assert_allclose(np.load(tmp_path / "two.npy"), replicas.fit_toy(dataset), rtol=1e-5, atol=1e-6)
+def test_two_devices_in_the_warm_up_and_in_fit(dataset, two):
+    with two.scope():
+        shared = replicas.fit_toy(dataset)
+    np.testing.assert_allclose(shared, replicas.fit_toy(dataset), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("job", "traced"),
+    [(replicas.fit_real, False), (replicas.train_dynamics, True), pytest.param(replicas.fit_real, True, marks=long)],
+)
+def test_two_devices_train_the_real_model(dataset, two, job, traced, unoptimised):
+    with two.scope(), contextlib.nullcontext() if traced else toy.eagerly():
+        shared = job(dataset)
+    with toy.eagerly():
+        one = job(dataset)
+    assert np.linalg.norm(shared - one) < 1e-3 * np.linalg.norm(one)
 
 
 @long
-def test_two_devices_fit_the_real_model(dataset, tmp_path):
-    on_two_devices("real", dataset.path, tmp_path / "two.npy")
-    one = replicas.fit_real(dataset)
-    assert np.linalg.norm(np.load(tmp_path / "two.npy") - one) < 1e-3 * np.linalg.norm(one)
-
-
-@long
-def test_two_devices_in_every_real_stage(dataset, run, tmp_path):
-    on_two_devices("train", dataset.path, tmp_path / "run")
-    assert_same_training(tmp_path / "run", run)
+def test_two_devices_in_every_real_stage(dataset, run, two, tmp_path, monkeypatch):
+    monkeypatch.setattr("oat_cli.train._strategy", lambda: two)
+    assert main(["train", str(dataset.path), "--out", str(tmp_path), *toy.SMALL]) == 0
+    assert_same_training(tmp_path, run)
 
 
 def on_two_workers(*arguments):
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
     direct = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-m", *arguments],
-            cwd=ROOT,
-            env=direct | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})},
-        )
-        for index in range(2)
-    ]
-    try:
-        assert [worker.wait(900) for worker in workers] == [0, 0]
-    finally:
-        for worker in workers:
-            worker.kill()
+    subprocess.run([sys.executable, "-m", "tests.training.replicas", *arguments], cwd=ROOT, env=direct, check=True)
 
 
-def test_two_processes(dataset, tmp_path):
-    on_two_workers("tests.training.replicas", "stages", dataset.path, tmp_path / "worker")
+@pytest.mark.slow
+def test_two_processes_share_a_folder_and_its_lock(dataset, tmp_path):
+    on_two_workers("stages", dataset.path, tmp_path)
     one = replicas.run_stages(dataset)
     for index in range(2):
         np.testing.assert_allclose(np.load(tmp_path / f"worker{index}.npy"), one, atol=1e-6)
@@ -89,5 +84,5 @@ def test_two_processes(dataset, tmp_path):
 
 @long
 def test_two_processes_in_every_real_stage(dataset, run, tmp_path):
-    on_two_workers("oat_cli", "train", dataset.path, "--out", tmp_path / "run", *toy.SMALL)
+    on_two_workers("train", dataset.path, tmp_path / "run")
     assert_same_training(tmp_path / "run", run)

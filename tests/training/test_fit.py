@@ -22,7 +22,7 @@ def squares(count):
 
 
 @pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
+def fitted(tmp_path_factory, unoptimised):
     """The joint stage runs under XLA, as Keras would have it on a GPU."""
     path, weights = tmp_path_factory.mktemp("fit") / "model.keras", {}
     model = oat_tf.OAT.from_preset("debug", tiny.SPEC, warmup_steps=150)
@@ -62,7 +62,7 @@ def test_fit_warms_up_and_then_trains_under_xla(fitted):
 def test_a_tiny_model_learns_a_tiny_world(fitted):
     """The actions are random, so only a model that has found the red square and reads them can follow it."""
     frames, actions, _ = tiny.windows(32, 6, seed=1)
-    truth, predict = frames / 255, tf.function(fitted.model.call, autograph=False)
+    truth, predict = frames / 255, fitted.model
     error, shuffled = (
         np.mean((predict({"frames": frames, "actions": each})["pixels"].numpy() - truth)[:, 4:] ** 2)
         for each in (actions, np.roll(actions, 1, 0))

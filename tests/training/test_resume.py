@@ -1,5 +1,6 @@
 """Kills, damaged checkpoints, full disks and budgets, on the toy model."""
 
+import contextlib
 import errno
 import signal
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import oat_tf
 from oat_runtime.errors import OatError
 from oat_tf.batches import Feed
 from oat_tf.training import checkpoints, loop, pools
-from oat_tf.training.budget import Share, Warmup
+from oat_tf.training.budget import Progress, Share, Warmup
 from oat_tf.training.checkpoints import Checkpoints
 from oat_tf.training.journal import Journal
 from oat_tf.training.sources import SplitClips
@@ -38,6 +39,12 @@ class At(loop.Observer):
 
 
 def train(dataset, folder, observer=None, seconds=0, seed=0, budget=None):
+    """Tracing pays only for the hundred steps of a budget in minutes."""
+    with contextlib.nullcontext() if budget else toy.eagerly():
+        return run_stages(dataset, folder, observer, seconds, seed, budget)
+
+
+def run_stages(dataset, folder, observer, seconds, seed, budget):
     model, saver = toy.Toy(dataset.spec, seed), Checkpoints(folder, seconds)
     loop.Trainer(
         Journal(model, saver),
@@ -172,12 +179,20 @@ def test_minutes_count_start_up_but_not_that_of_a_resumed_run(dataset, tmp_path,
     monkeypatch.setattr(toy.First, "draw", costing(1, draw))
     monkeypatch.setattr(toy.First, "read", costing(10, read))
     whole, resumed = At(), At()
-    train(dataset, tmp_path / "whole", whole, budget=Warmup(minutes=2))
+    train(dataset, tmp_path / "whole", whole, seconds=1e6, budget=Warmup(minutes=2))
     assert now[0] == 120 and whole.seen[-1] == 100
     with pytest.raises(Killed):
         train(dataset, tmp_path / "cut", At(50, kill), budget=Warmup(minutes=2))
-    train(dataset, tmp_path / "cut", resumed, budget=Warmup(minutes=2))
+    train(dataset, tmp_path / "cut", resumed, seconds=1e6, budget=Warmup(minutes=2))
     assert resumed.seen[-1] == 101
+
+
+@pytest.mark.parametrize(("least", "steps"), [(0, 30), (20, 30), (45, 45), (500, 60)])
+def test_a_stage_that_needs_more_steps_takes_up_to_twice_its_minutes(least, steps):
+    """A step takes a second."""
+    share = Share(Warmup(minutes=2), 0, 0.25, least_steps=least)
+    fractions = [share.fraction(Progress(step=step, seconds=step)) for step in range(100)]
+    assert fractions == sorted(fractions) and fractions.index(1) == steps
 
 
 def test_only_a_long_stage_is_compiled():

@@ -8,10 +8,11 @@ import oat_tf
 from tests.training import toy
 
 
-def update(dataset, clip=100.0):
-    model = toy.compiled(dataset.spec, keras.optimizers.SGD(1.0))
-    model.max_gradient_norm, before = clip, toy.flat(model)
+def update(dataset, clip=100.0, rate=1.0):
+    model = toy.compiled(dataset.spec, keras.optimizers.SGD(rate))
+    model.max_gradient_norm, before, config = clip, toy.flat(model), model.optimizer.get_config()
     model.fit(dataset.windows("train", 3).take(1))
+    assert model.optimizer.get_config() == config
     return toy.flat(model) - before
 
 
@@ -19,7 +20,8 @@ def test_clipping_and_damping_scale_the_update(dataset, monkeypatch):
     plain = update(dataset)
     np.testing.assert_allclose(update(dataset, clip=0.5), 0.5 * plain / np.linalg.norm(plain), atol=1e-6)
     monkeypatch.setattr(toy.Toy, "damping", 0.1)
-    np.testing.assert_allclose(update(dataset), 0.1 * plain, atol=1e-6)
+    for rate in (1.0, keras.optimizers.schedules.CosineDecay(1.0, 100)):
+        np.testing.assert_allclose(update(dataset, rate=rate), 0.1 * plain, atol=1e-6)
 
 
 @pytest.mark.parametrize("xla", [False, True])
@@ -39,7 +41,7 @@ def test_a_term_that_stays_non_finite_is_named_and_never_reaches_the_weights(dat
     assert np.array_equal(toy.flat(model), before)
 
 
-def test_a_schedule_that_starts_from_zero_still_warms_up(dataset):
+def test_a_schedule_that_starts_from_zero_still_warms_up(dataset, eagerly):
     schedule = keras.optimizers.schedules.CosineDecay(0.0, 1000, warmup_target=1e-2, warmup_steps=64)
     weights = []
     for rate in (schedule, 1e-2):

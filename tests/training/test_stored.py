@@ -1,5 +1,6 @@
-"""A run folder, a checkpoint and a .keras file of format 1 still open."""
+"""A run folder, a checkpoint and a .keras file of each format still open."""
 
+import dataclasses
 import json
 import shutil
 import zipfile
@@ -13,9 +14,14 @@ import oat_tf
 from oat_runtime.errors import OatError
 from oat_tf.layers.background_stage import BackgroundStage
 from oat_tf.training.checkpoints import Checkpoints
+from oat_tf.training.identity import difference
+from oat_tf.training.loop import Trainer
 from tests.training import stored
 
 RUN = Path(__file__).parent / "run_v1"
+FORMATS = pytest.mark.parametrize(
+    ("folder", "changes"), [(RUN, {}), (RUN.with_name("run_v2"), stored.SMALL)], ids=["1", "2"]
+)
 
 
 @pytest.fixture
@@ -23,23 +29,45 @@ def copy(tmp_path):
     return shutil.copytree(RUN, tmp_path / "run")
 
 
-def test_the_keras_file_predicts_what_it_did():
-    model = keras.saving.load_model(RUN / "model.keras")
+@FORMATS
+def test_a_run_is_known_as_finished_predicts_what_it_did_and_its_checkpoint_opens(folder, changes, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "run")
+    model = oat_tf.train(stored.DATASET, copy, **stored.OPTIONS, **changes)
+    assert (copy / "model.keras").read_bytes() == (folder / "model.keras").read_bytes()
     assert model.finished == ("background", "perception", "dynamics", "joint")
-    np.testing.assert_allclose(stored.prediction(model), np.load(RUN / "prediction.npy"), atol=1e-3)
+    np.testing.assert_allclose(stored.prediction(model), np.load(folder / "prediction.npy"), atol=1e-3)
 
-
-def test_the_run_is_known_as_finished_and_its_checkpoint_opens(copy):
-    model = oat_tf.train(stored.DATASET, copy, **stored.OPTIONS)
-    assert (copy / "model.keras").read_bytes() == (RUN / "model.keras").read_bytes()
-    checkpoints = Checkpoints(copy / "checkpoints", 60)
+    checkpoints, trained = Checkpoints(copy / "checkpoints", 60), model.monet.decoder.sprite.kernel.numpy()
     progress = checkpoints.restore(model)
     assert (progress.stage, progress.step, model.finished) == ("background", 1, ())
+    assert trained.any() and not model.monet.decoder.sprite.kernel.numpy().any() and model.sample is not None
     stage = BackgroundStage(model)
     stage.compile()
     stage.optimizer.build(stage.trainable_weights)
     checkpoints.restore_learner(model, stage)
     assert int(stage.optimizer.iterations) == 1
+
+
+def test_a_released_file_gets_the_released_numbers():
+    """The fixture of format 2 spells them out. Its areas grow with the frame, and a released model's do not."""
+    model, record = (
+        keras.saving.load_model(RUN / "model.keras"),
+        json.loads((RUN.with_name("run_v2") / "run.json").read_text()),
+    )
+    loaded = dataclasses.asdict(model.settings.changed(**stored.SMALL))
+    assert difference(record["settings"], loaded) == "reference_side 64, not None"
+    assert difference(record["settings"], loaded | {"reference_side": 64}) is None
+
+
+def test_an_unfinished_released_run_resumes_with_the_released_numbers(copy, monkeypatch):
+    def resume(trainer, stages):
+        assert (trainer.progress.stage, trainer.model.settings.reference_side) == ("background", None)
+        raise KeyboardInterrupt
+
+    (copy / "model.keras").unlink()
+    monkeypatch.setattr(Trainer, "run", resume)
+    with pytest.raises(KeyboardInterrupt):
+        oat_tf.train(stored.DATASET, copy, **stored.OPTIONS)
 
 
 def test_a_later_run_format_is_refused(copy):

@@ -1,5 +1,9 @@
 """A tiny world, and a model of a few weights that trains through the same machinery as OAT in a blink."""
 
+import contextlib
+import warnings
+from unittest import mock
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,7 +17,19 @@ from oat_tf.training import fitting
 from oat_tf.training.stage import TrainingStage
 
 SMALL = ["--preset", "debug", "--core", "lstm", "--slots", "2", "--steps", "4", "--checkpoint-seconds", "0"]
-"""The arguments of `oat train` that trace most quickly."""
+"""The arguments of `oat train` that run most quickly."""
+
+
+@contextlib.contextmanager
+def eagerly():
+    """A few steps of the real model cost a tenth of tracing them. Validation then takes one batch."""
+    tf.config.run_functions_eagerly(True)
+    try:
+        with mock.patch.object(oat_tf.MONet, "validation_windows", 3), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*does not apply to tf.data|Using MirroredStrategy eagerly")
+            yield
+    finally:
+        tf.config.run_functions_eagerly(False)
 
 
 def episodes(count=10, length=6, width=2, size=16):
