@@ -2,7 +2,7 @@
 
 from oat_runtime.actions import ActionRangeWarning
 from oat_runtime.errors import BundleError, OatError, StreamWarning
-from oat_runtime.results import Alarm, Future, Objects, Picture, Plan, State
+from oat_runtime.results import Alarm, Future, Objects, Picture, Plan, Ranking, State
 from oat_runtime.settings import Settings
 from oat_runtime.spec import Spec
 from oat_runtime.world import WorldModel
@@ -16,6 +16,7 @@ __all__ = [
     "Objects",
     "Picture",
     "Plan",
+    "Ranking",
     "Settings",
     "Spec",
     "State",

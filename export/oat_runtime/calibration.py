@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterable, Iterator, Tuple
 
 import numpy as np
 
+from oat_runtime import doubt_fit
 from oat_runtime.observation import Observation
 from oat_runtime.world import WorldModel
 
@@ -15,7 +16,7 @@ Recording = Tuple[Observation, np.ndarray]
 """An episode's streams [T,...] at the model's size, and its actions [T-1,A]."""
 Reader = Callable[[], Iterable[Recording]]
 
-PARTS: dict[str, Callable[[WorldModel, Iterable[Recording], Iterable[Recording]], Any]] = {}
+PARTS: dict[str, Callable[[WorldModel, Iterable[Recording], Iterable[Recording]], Any]] = {"doubt": doubt_fit.fit}
 """Each takes a world model and the training and validation episodes, and gives what JSON can hold, or None."""
 _TRAINING_SHARE = 1 / 3
 

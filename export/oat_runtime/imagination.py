@@ -8,6 +8,8 @@ import numpy as np
 
 from oat_runtime.backends import Arrays, Backend
 from oat_runtime.bundle import Description
+from oat_runtime.doubt.doubter import Doubter
+from oat_runtime.doubt.signs import Start
 from oat_runtime.errors import OatError
 from oat_runtime.results import FREE, Future, Picture, Slots, State, public_fields
 
@@ -25,8 +27,10 @@ class Imagination:
         is_robot: bool [R], all False unless the model keeps a slot for the robot.
     """
 
-    def __init__(self, description: Description, backend: Backend, state: State) -> None:
-        self.description, self.state, self._backend = description, state, backend
+    def __init__(
+        self, description: Description, backend: Backend, state: State, doubter: Doubter | None = None
+    ) -> None:
+        self.description, self.state, self._backend, self._doubter = description, state, backend, doubter
         objects = state.objects
         is_robot = np.arange(len(objects.ids)) == description.robot_slot
         needed = (objects.ids != FREE) | is_robot | (not description.skips_free_slots)
@@ -35,7 +39,7 @@ class Imagination:
         self._memory = state.memory[:, np.append(0, 1 + self.rows)]
         self._all_centroids = description.spec.geometry.to_model(objects.centroids)
         self.slots, self.centroids = objects.slots[self.rows], self._all_centroids[self.rows]
-        self.is_robot = is_robot[self.rows]
+        self.is_robot, self.start = is_robot[self.rows], Start(state, self.rows, self.centroids)
 
     def unroll(self, actions: np.ndarray) -> Arrays:
         """What follows float32 `actions` [N,T,A].
@@ -51,8 +55,8 @@ class Imagination:
             unrolled = list(pool.map(self._piece, pieces))
         return {name: np.concatenate([piece[name] for piece in unrolled]) for name in unrolled[0]}
 
-    def future(self, unrolled: Arrays) -> Future:
-        """What `unroll` gave, with every memory slot in its own row again."""
+    def future(self, unrolled: Arrays, actions: np.ndarray) -> Future:
+        """What `unroll` gave for `actions`, with every memory slot in its own row again."""
         front, ids = unrolled["slots"].shape[:-2], self.state.objects.ids
         slots = np.zeros((*front, 1 + len(ids), self.slots.shape[-1]), np.float32)
         slots[..., np.append(0, 1 + self.rows), :] = unrolled["slots"]
@@ -61,7 +65,12 @@ class Imagination:
         held = np.zeros((*front, len(ids)), np.float32)
         held[..., self.rows] = unrolled.get("held", 0)
         described = {**unrolled, "slots": slots, "centroids": centroids, "held": held}
-        return Future(**public_fields(self.description, described, ids))
+        fields = public_fields(self.description, described, ids)
+        if self._doubter is None:
+            return Future(**fields)
+        radius = np.zeros_like(held)
+        doubt, radius[..., self.rows] = self._doubter(self.start, actions, unrolled)
+        return Future(**fields, doubt=doubt, radius=radius)
 
     def unroll_one(self, actions: np.ndarray) -> Arrays:
         """`unroll` for actions [T,A]."""
@@ -69,7 +78,7 @@ class Imagination:
 
     def imagine(self, actions: np.ndarray) -> Future:
         """The future under float32 `actions`, [T,A] or [N,T,A]."""
-        return self.future(self.unroll(actions) if actions.ndim == 3 else self.unroll_one(actions))
+        return self.future(self.unroll(actions) if actions.ndim == 3 else self.unroll_one(actions), actions)
 
     def _piece(self, actions: np.ndarray) -> Arrays:
         outputs = self._backend.run("unroll", state=np.repeat(self._memory, len(actions), 0), actions=actions)

@@ -122,6 +122,7 @@ class TrustSettings:
 
     range_slack: float = 0.1
     """How far outside the recordings' range an action may lie, against their spread."""
+    most_doubt: float = 0.8
     progress_cells: float = 0.1
     arrived_cells: float = 2.0
     """A plan must end this much nearer its goal than it begins, or else this near to it."""

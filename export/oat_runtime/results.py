@@ -79,10 +79,15 @@ class Future(Slots):
     Attributes:
         held: bool [...,M], as in `Objects`.
         joints: float32 [...,J], or None.
+        doubt: float32 [...], from 0 to 1, and never falling. It is high once the actions, poses or contacts have left
+            what the recordings cover. None, like `radius`, if the model was never calibrated.
+        radius: float32 [...,M], in camera pixels. It holds the true centroid nine times in ten.
     """
 
     held: Any = None
     joints: np.ndarray | None = None
+    doubt: np.ndarray | None = None
+    radius: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -115,8 +120,30 @@ class Plan:
 
     @property
     def trusted(self) -> bool:
-        """False if it lies outside the recordings' range of actions, or gets no nearer a goal that is still distant."""
+        """False if it leaves the recordings' range, has high doubt, or gets no nearer a goal that is still distant."""
         return self.objection is None
+
+    @property
+    def doubt(self) -> float | None:
+        """That of its last step, which is the highest."""
+        return None if self.future.doubt is None else float(self.future.doubt[-1])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Ranking:
+    """How well each of N chunks serves a goal. All but `order` are in the chunks' own order.
+
+    Attributes:
+        order: int64 [N], the chunks' indices, best first.
+        costs: float32 [N], about how far each leaves the objects from the goal, in model pixels. Doubt adds to it.
+        doubt: float32 [N], that of each one's last step. None if the model was never calibrated.
+        future: what the model expects of them.
+    """
+
+    order: np.ndarray
+    costs: np.ndarray
+    doubt: np.ndarray | None
+    future: Future
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from oat_runtime.doubt_settings import DoubtSettings, NameSettings, RankSettings
 from oat_runtime.errors import BundleError
 from oat_runtime.plan_settings import GoalSettings, MotionSettings, ProbeSettings, SearchSettings, TrustSettings
 from oat_runtime.spec import with_tuples
@@ -67,6 +68,9 @@ class Settings:
     probes: ProbeSettings = dataclasses.field(default_factory=ProbeSettings)
     goal: GoalSettings = dataclasses.field(default_factory=GoalSettings)
     trust: TrustSettings = dataclasses.field(default_factory=TrustSettings)
+    doubt: DoubtSettings = dataclasses.field(default_factory=DoubtSettings)
+    rank: RankSettings = dataclasses.field(default_factory=RankSettings)
+    names: NameSettings = dataclasses.field(default_factory=NameSettings)
 
     @classmethod
     def of_format_1(cls, size: tuple[int, int]) -> Settings:

@@ -11,17 +11,18 @@ from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from oat_runtime import bundle, drawing, spec
+from oat_runtime import bundle, drawing, naming, spec
 from oat_runtime.actions import ActionChecker
 from oat_runtime.backends import Backend, OnnxBackend, TensorFlowBackend
 from oat_runtime.camera_faults import Look
+from oat_runtime.doubt.doubter import Doubter
 from oat_runtime.errors import OatError, StreamWarning
 from oat_runtime.imagination import Imagination, decode
 from oat_runtime.observation import Observation
-from oat_runtime.planning import planner
+from oat_runtime.planning import planner, ranking
 from oat_runtime.planning.probes import driven_ids
 from oat_runtime.planning.space import ActionSpace
-from oat_runtime.results import Future, Objects, Picture, Plan, Slots, State
+from oat_runtime.results import Future, Objects, Picture, Plan, Ranking, Slots, State
 from oat_runtime.sensing import Frame, check_cameras, check_time, first_frame, sense
 from oat_runtime.settings import Settings
 from oat_runtime.tracking import Tracker
@@ -76,7 +77,8 @@ class WorldModel:
         self.description, self.backend, self.bgr = description, backend, bgr
         self.spec, self.settings = description.spec, description.settings
         self.stride, self.step_seconds = self.spec.stride, self.spec.step_seconds
-        self._tracker = Tracker(description, backend)
+        self._tracker, self._doubter = Tracker(description, backend), Doubter.of(description)
+        self.names: naming.Names = {}
         self._check_actions = ActionChecker(self.spec, self.settings.stream.action_margin)
         # Replaced whole and never changed, so a second thread sees one tick or the next and needs no lock.
         self._state: State | None = None
@@ -95,7 +97,7 @@ class WorldModel:
         self._state = state
 
     def reset(self) -> None:
-        """Forget the scene. Ids start again from 0."""
+        """Forget the scene. Ids start again from 0, and `names` stay."""
         self._state = None
 
     def copy(self) -> WorldModel:
@@ -113,6 +115,7 @@ class WorldModel:
     def _with(self, **changes: Any) -> WorldModel:
         world = self.from_backend(dataclasses.replace(self.description, **changes), self.backend, bgr=self.bgr)
         world.restore(self._state)
+        world.names = self.names
         return world
 
     def observe(
@@ -153,9 +156,9 @@ class WorldModel:
         horizon: int | None = None,
         *,
         goal_joints: Any = None,
-        targets: Mapping[int, Any] | None = None,
+        targets: Mapping[Any, Any] | None = None,
         cost: planner.Cost | None = None,
-        ignore: Iterable[int] = (),
+        ignore: Iterable[int | str] = (),
         low: Any = None,
         high: Any = None,
         max_change: Any = None,
@@ -172,9 +175,9 @@ class WorldModel:
             goal_frame: a frame of the scene as it should be.
             horizon, candidates, iterations: steps, sequences in a round, and rounds; by default `settings.search`'s.
             goal_joints: the joints in that frame, for a model that reads them. Without them the robot has no goal.
-            targets: camera pixels x, y by object id. For these objects they replace the goal frame.
+            targets: camera pixels x, y by object id or name. For these objects they replace the goal frame.
             cost: takes a `Future` [N,T,...] and its actions [N,T,A], and gives costs [N], which are added.
-            ignore: ids whose place in the goal frame does not matter.
+            ignore: ids or names whose place in the goal frame does not matter.
             low, high, max_change: bounds on the actions and on their change in a step; by default the recordings'.
             last_action: the action that the plan follows on from; by default the last one observed.
             warm_start: a first guess [T',A], usually what is left of the last plan: `plan.actions[1:]`.
@@ -183,15 +186,9 @@ class WorldModel:
         """
         deadline = planner.deadline_after(time_budget)
         imagination, defaults = self._imagination("plan"), self.settings.search
-        if goal_frame is None and goal_joints is not None:
-            raise OatError("goal_joints are the joints in a goal frame, so they need one")
-        joints = imagination.state.joints if goal_joints is None else goal_joints
         request = planner.Request(
-            picture=None if goal_frame is None else self._goal(sense(self.description, goal_frame, joints, self.bgr)),
-            knows_robot=goal_joints is not None or "joints" not in self.description.streams,
-            targets={} if targets is None else targets,
+            **self._wish(imagination.state, goal_frame, goal_joints, targets, ignore),
             cost=cost,
-            ignore=ignore,
             space=ActionSpace(self.spec.actions, low, high, max_change, self.settings.motion),
             horizon=defaults.horizon if horizon is None else horizon,
             candidates=defaults.candidates if candidates is None else candidates,
@@ -202,6 +199,29 @@ class WorldModel:
             last_action=last_action,
         )
         return planner.make_plan(imagination, request)
+
+    def rank(
+        self,
+        chunks: Any,
+        goal_frame: Frame | None = None,
+        *,
+        goal_joints: Any = None,
+        targets: Mapping[Any, Any] | None = None,
+        cost: planner.Cost | None = None,
+        ignore: Iterable[int | str] = (),
+    ) -> Ranking:
+        """Score a policy's candidate `chunks` [N,T,A] against a goal, which is as in `plan`. Changes no state."""
+        imagination, chunks = self._imagination("rank"), self._check_actions(chunks, "NTA")
+        wish = self._wish(imagination.state, goal_frame, goal_joints, targets, ignore)
+        return ranking.rank(imagination, chunks, cost=cost, **wish)
+
+    def name(self, identity: int, name: str) -> None:
+        """Remember the visible object with this id in `names`, which is plain data that may be saved and set."""
+        self.names = naming.with_name(self.description, self._imagination("name").state, self.names, identity, name)
+
+    def find(self, name: str) -> int | None:
+        """The id that a named object has now, or None if nothing like it is tracked."""
+        return naming.find(self.description, self._imagination("find").state, self.names, name)
 
     def driven_ids(self) -> list[int]:
         """The ids of the objects that the actions move directly: the robot or its parts, and what it holds."""
@@ -240,6 +260,18 @@ class WorldModel:
         """A model step's action [A] or [T,A] as the [stride,A] or [T,stride,A] to take at the camera's rate."""
         return spec.split_action(self._check_actions.well_formed(action, "A", "TA"), self.spec.combine, self.stride)
 
+    def _wish(self, state: State, frame: Frame | None, joints: Any, targets: Any, ignore: Any) -> dict[str, Any]:
+        """The goal that `plan` and `rank` share, with its frame perceived and ids for its names."""
+        if frame is None and joints is not None:
+            raise OatError("goal_joints are the joints in a goal frame, so they need one")
+        # Objects are found from the frame alone, so any joints will do where the robot has no goal.
+        shown = state.joints if joints is None else joints
+        return {
+            "picture": None if frame is None else self._goal(sense(self.description, frame, shown, self.bgr)),
+            "knows_robot": joints is not None or "joints" not in self.description.streams,
+            **naming.resolved(self.description, state, self.names, targets, ignore),
+        }
+
     def _goal(self, observation: Observation) -> State:
         camera = self.settings.camera
         if camera.checked and Look.of(observation.frames, camera).contrast < camera.blank_contrast:
@@ -250,4 +282,4 @@ class WorldModel:
         state = self._state
         if state is None:
             raise OatError(f"{method} needs a scene: call observe(frame) first")
-        return Imagination(self.description, self.backend, state)
+        return Imagination(self.description, self.backend, state, self._doubter)

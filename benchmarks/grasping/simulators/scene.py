@@ -66,9 +66,12 @@ class Scene:
         geoms, kinds = np.moveaxis(self.render(self.camera), -1, 0)
         self.renderer.disable_segmentation_rendering()
         masks = self.id_of_geom[np.where(kinds == mujoco.mjtObj.mjOBJ_GEOM, geoms, 0)] * (geoms >= 0)
+        return {"masks": masks, "corners": self.corners(), "places": self.places()}
+
+    def corners(self) -> np.ndarray:
+        """Each object's hull in pixels."""
         bodies = map(self.data.body, self.objects)
-        corners = np.array([body.xpos + self.hull @ body.xmat.reshape(3, 3).T for body in bodies])
-        return {"masks": masks, "corners": self.project(corners), "places": self.places()}
+        return self.project(np.array([body.xpos + self.hull @ body.xmat.reshape(3, 3).T for body in bodies]))
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Metres [...,3] to pixels [...,2]."""

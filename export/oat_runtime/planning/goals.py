@@ -91,7 +91,7 @@ class Goal:
             row = ids.tolist().index(identity)
             self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
             self._pose_weights[row], self._place_weights[row] = 0, 1
-        errors = self._errors(imagination.slots, imagination.centroids)
+        errors = self.errors(imagination.slots, imagination.centroids)
         self.distance_now = float(np.linalg.norm(errors))
         self._waiting, self._bonus = errors.argmax(), settings.touch_bonus * errors.max()
         # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
@@ -116,7 +116,7 @@ class Goal:
 
         It is the root of a sum of squares, so that brushing an object aside is a small price for moving a distant one.
         """
-        return np.linalg.norm(self._errors(slots, centroids), axis=-1)
+        return np.linalg.norm(self.errors(slots, centroids), axis=-1)
 
     def touches(self, centroids: np.ndarray) -> np.ndarray:
         """bool [N,T]: the step at which each unroll [N,T,R,2] first shifts the object that is most out of place."""
@@ -131,7 +131,8 @@ class Goal:
         )
         return shift @ way / (np.linalg.norm(shift, axis=-1) * np.linalg.norm(way) + 1e-9)
 
-    def _errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    def errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        """[...,R]: each object's part in the `distance`."""
         used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
         pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
         shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
@@ -141,7 +142,7 @@ class Goal:
 
 def _known_ids(ignore: Iterable[int], state: State) -> set[int]:
     """An id whose object has since lost its slot is fine, so that a running loop does not stop for it."""
-    ids = np.atleast_1d(ignore).tolist() if np.isscalar(ignore) else list(ignore)
+    ids = list(ignore)
     for identity in ids:
         if identity not in range(state.next_id):
             raise OatError(f"cannot ignore {identity!r}: no object has had that id (see objects.ids, or overlay)")

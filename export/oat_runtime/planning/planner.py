@@ -45,16 +45,18 @@ class Request:
     last_action: Any
 
     def __post_init__(self) -> None:
-        if not isinstance(self.targets, Mapping):
-            raise OatError(f"targets maps an object's id to a pixel, as in {{2: (320, 240)}}, not {self.targets!r}")
-        if self.picture is None and not self.targets and self.cost is None:
-            raise OatError("plan needs a goal: a goal frame, targets={id: (x, y)} or cost=function")
+        check_goal("plan", self.picture, self.targets, self.cost)
         for name, least in (("horizon", 1), ("candidates", 2), ("iterations", 1)):
             value = getattr(self, name)
             if not isinstance(value, numbers.Integral) or value < least:
                 raise OatError(f"{name} must be a whole number of at least {least}, not {value!r}")
         if self.horizon > 1000 or self.horizon * self.candidates > MOST_STEPS:
             raise OatError(f"the horizon may be at most 1000, and horizon times candidates at most {MOST_STEPS:,}")
+
+
+def check_goal(method: str, picture: State | None, targets: Mapping[int, Any], cost: Cost | None) -> None:
+    if picture is None and not targets and cost is None:
+        raise OatError(f"{method} needs a goal: a goal frame, targets={{id: (x, y)}} or cost=function")
 
 
 def deadline_after(time_budget: float | None) -> float | None:
@@ -79,7 +81,7 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
         slots, centroids = unrolled["slots"][:, :, 1:], unrolled["centroids"]
         total = goal(slots, centroids) + effort_weight * space.effort(actions, start) if has_goal else 0
         if request.cost is not None:
-            total = total + _own_cost(request.cost, imagination.future(unrolled), actions)
+            total = total + own_cost(request.cost, imagination.future(unrolled, actions), actions)
         which, step = np.nonzero(goal.touches(centroids) & has_goal)
         met, before = actions[which, step], np.insert(actions, 0, start, axis=1)[which, np.maximum(step - 1, 0)]
         contacts = Contacts(met, met - before, goal.helpfulness(centroids[which, step]))
@@ -103,13 +105,14 @@ def make_plan(imagination: Imagination, request: Request) -> Plan:
         raise OatError(f"none of the {tried} candidates has a finite cost; check the cost function and the bounds")
     unrolled = imagination.unroll_one(actions)
     distances = goal.distance(unrolled["slots"][:, 1:], unrolled["centroids"])
-    objection = trust.out_of_range(description, start, actions)
+    future = imagination.future(unrolled, actions)
+    objection = trust.out_of_range(description, start, actions) or trust.doubtful(description, future.doubt)
     if has_goal and not objection:
         objection = trust.no_progress(description, goal.distance_now, float(distances[-1]))
-    return Plan(actions, best, imagination.future(unrolled), distances, tried, objection)
+    return Plan(actions, best, future, distances, tried, objection)
 
 
-def _own_cost(cost: Cost, future: Future, actions: np.ndarray) -> np.ndarray:
+def own_cost(cost: Cost, future: Future, actions: np.ndarray) -> np.ndarray:
     values = as_numbers(cost(future, actions.copy()), "the result of the cost function")
     if values.shape != actions.shape[:1]:
         raise OatError(f"the cost function must return one number a candidate, {actions.shape[:1]}, not {values.shape}")

@@ -22,6 +22,13 @@ def out_of_range(description: Description, start: np.ndarray, actions: np.ndarra
     return None
 
 
+def doubtful(description: Description, doubt: np.ndarray | None) -> str | None:
+    """Whether the `doubt` [T] gets too high. A model that was never calibrated has none to tell."""
+    if doubt is None or doubt[-1] <= description.settings.trust.most_doubt:
+        return None
+    return f"the recordings do not cover it: its doubt is {doubt[-1]:.2f}"
+
+
 def no_progress(description: Description, now: float, end: float) -> str | None:
     """Whether a plan that takes the distance to the goal from `now` to `end`, in model pixels, is of no use."""
     trust = description.settings.trust

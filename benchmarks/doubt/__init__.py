@@ -1,0 +1,1 @@
+"""Doubt, the radius and ranking."""
