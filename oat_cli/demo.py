@@ -1,24 +1,27 @@
-"""`oat demo`: the whole job on the built-in tabletop."""
+"""`oat demo`: the whole job, on a few recorded grasps that come with OAT."""
 
 import dataclasses
 import os
 import sys
 import webbrowser
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from oat_runtime.errors import OatError
 
-_SIZE = (64, 64)
-_SEED = 2024  # scenes that the shipped weights never saw
-_STEPS = 10
+# From OGBench's cube scene, by `benchmarks.grasping.simulators`, with seeds that the shipped weights never saw.
+RECORDING = Path(__file__).parent / "recording"
+_SIZE, _STEP_SECONDS = (128, 128), 0.1
+_STEPS, _SEEN = 4, 2
 _MARKER = ".oat-demo"
 
 
 @dataclasses.dataclass(frozen=True)
 class Arguments:
-    """Simulate an arm, fine-tune the shipped weights on it, export them, and imagine an episode in ONNX Runtime."""
+    """Convert a few grasps, fine-tune the shipped weights on them, export those, and imagine a whole grasp."""
 
     out: Path = Path("oat-demo")
     """The folder for the data set, the model, the bundle and the pictures. An earlier demo there is replaced."""
@@ -32,11 +35,10 @@ def run(arguments: Arguments) -> None:
     (out / _MARKER).touch()
 
     import oat_data
-    from oat_data import worlds
 
-    print("1/4 Simulating an arm, and converting its episodes to a TFDS data set", flush=True)
-    episodes, seconds = worlds.simulate("tabletop", 12, _SEED, _SIZE), worlds.STEP_SECONDS["tabletop"]
-    dataset = oat_data.convert(episodes, out / "dataset", _SIZE, step_seconds=seconds, overwrite=True)
+    print("1/4 Converting a recording of an arm to a TFDS data set", flush=True)
+    options: dict[str, Any] = {"joints": "joints", "step_seconds": _STEP_SECONDS, "split": "1,1,1", "overwrite": True}
+    dataset = oat_data.convert(RECORDING, out / "dataset", _SIZE, **options)
 
     import keras
     import tensorflow as tf
@@ -49,21 +51,22 @@ def run(arguments: Arguments) -> None:
     print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
     # The graph optimizer doubles the cost of the first step (9 CPU seconds against 4), and saves 0.02 on each other.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    model = oat_tf.adapt(oat_tf.load("builtin:tabletop"), dataset.spec)
+    model = oat_tf.adapt(oat_tf.load("builtin:cubes"), dataset.spec)
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
     # Keras's own bar shows every loss term, which is wider than a terminal.
     with tqdm(total=_STEPS, unit="step", disable=None) as bar:
         count = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
-        model.fit(dataset.windows("train", batch_size=2).take(_STEPS), warmup=None, verbose=0, callbacks=[count])
+        model.fit(dataset.windows("train", 4, batch_size=2).take(_STEPS), warmup=None, verbose=0, callbacks=[count])
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
     model.save(out / "model.keras")
 
     print("3/4 Exporting, and checking each graph against Keras", flush=True)
     episode = next(iter(dataset.episodes("test")))
-    bundle = oat_export.export(model, out / "bundle", episode=(episode.frames[:20], episode.actions[:19]))
+    bundle = oat_export.export(model, out / "bundle", episode=episode)
 
-    print("4/4 Seeing 4 frames of a test episode and imagining 15, in ONNX Runtime", flush=True)
-    result = unroll(WorldModel(bundle), bundle / "sample.npz", out)
+    print(f"4/4 Seeing {_SEEN} frames of a test episode and imagining all the rest, in ONNX Runtime", flush=True)
+    np.savez_compressed(out / "episode.npz", frames=episode.frames, actions=episode.actions, joints=episode.joints)
+    result = unroll(WorldModel(bundle), out / "episode.npz", out, _SEEN, len(episode.actions))
     share = result["pixel_error"] / result["pixel_error_of_repeating_the_last_frame"]
     print(f"The imagined frames have {share:.2f} of the error of repeating the last frame.")
     print(f"See {result['picture']} and {out / 'future.gif'}.")
