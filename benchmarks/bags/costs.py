@@ -1,5 +1,6 @@
 """The time and the memory that converting bags takes."""
 
+import os
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from benchmarks.bags.writing import EPOCH, Sent, image, joint_state, write
 from benchmarks.data import cost
 from oat_runtime.backends import usable_cores
 
+# Left alone, glibc gives each frame's memory back to the system, which doubles the plain reader's time.
+_KEEP_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "MALLOC_TOP_PAD_"), str(32_000_000))
 # rosbags and Pillow alone. As conversion does, it reads a bag on each core.
 _READ = """import io, sys
 from concurrent.futures import ThreadPoolExecutor
@@ -42,6 +45,7 @@ def speed(recording: Path, /, encodings: tuple[str, ...] = ("jpeg", "rgb8"), rou
     Args:
         recording: a LeRobot folder with one camera and named joints, which is first written as bags.
     """
+    os.environ.update(_KEEP_MEMORY)
     report: dict = {"cores": usable_cores()}
     for encoding in encodings:
         with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from PIL import Image
@@ -32,7 +32,7 @@ def add_flags(add: Any) -> None:
     add("--ros-args", nargs=argparse.REMAINDER, default=[], help="the rest is for ROS, such as -p use_sim_time:=true")
 
 
-def run(world: WorldModel, flags: argparse.Namespace) -> None:
+def run(world: WorldModel, flags: argparse.Namespace) -> NoReturn:
     """Until it is interrupted."""
     settings = configure(world, flags)
     try:

@@ -8,7 +8,7 @@ import importlib
 import signal
 import threading
 import time
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NoReturn, Sequence
 
 import numpy as np
 import rclpy
@@ -77,7 +77,7 @@ class Watcher:
             }
             node.create_service(SetBool, "~/drive", self._switch)
 
-    def run(self) -> None:
+    def run(self) -> NoReturn:
         """Until it is interrupted."""
         said = None
         try:
