@@ -13,6 +13,7 @@ from oat_tf.evaluation.rollout import Rollout, identities, show
 
 # In 64ths of the frame's longer side, and at least in pixels: how far an object may stray, and how near is a touch.
 STAY_CELLS, TOUCH_CELLS = 2, 2
+TOUCH_AREA = 2  # square cells, so that a mask's flickering edge is no touch
 
 
 class ContactScores:
@@ -55,7 +56,8 @@ class ContactScores:
     def _stayed(self, objects: Objects, future: Future, moving: set[int]) -> list[bool]:
         """For each resting object that nothing reached in time to explain a move, whether it stayed.
 
-        An object that is reached and then moves can reach others.
+        Only what moves can reach, so an idle second arm beside an object excuses nothing. An object that is reached
+        and then moves can reach others.
         """
         now = identities(objects.labels, objects.ids)
         rows = {int(identity) + 1: row for row, identity in enumerate(objects.ids) if identity >= 0}
@@ -63,13 +65,16 @@ class ContactScores:
         if not resting:
             return []
         near = {key: ndimage.distance_transform_edt(now != key) <= TOUCH_CELLS * self._cell for key in resting}
-        imagined = identities(self._world.decode(future).labels, objects.ids)
+        start, imagined = (identities(self._world.decode(scene).labels, objects.ids) for scene in (objects, future))
         has_moved = self._distances(objects, future) > STAY_CELLS * self._cell
         moving, reached, strayed = set(moving), set[int](), set[int]()
-        for before, after, moved in zip([now, *imagined], imagined, has_moved, strict=False):
+        for labels, moved in zip(imagined, has_moved, strict=True):
             while True:
-                swept = np.isin(before, list(moving)) | np.isin(after, list(moving))
-                reached |= {key for key in resting if key not in strayed and swept[near[key]].any()}
+                swept = (labels != start) & (np.isin(start, list(moving)) | np.isin(labels, list(moving)))
+                for key in set(resting) - strayed:
+                    # Its own leaving may uncover the robot, or cover it.
+                    if np.sum(swept & near[key] & (start != key) & (labels != key)) >= TOUCH_AREA * self._cell**2:
+                        reached.add(key)
                 pushed = {key for key in reached - moving if moved[rows[key]]}
                 if not pushed:
                     break

@@ -72,6 +72,15 @@ class Butcher(Pusher):
         return objects
 
 
+class TwoArmed(Magician):
+    """The robot's slot also holds an idle arm, which lies along the green square's way."""
+
+    def relabel(self, labels):
+        labels = labels.copy()
+        labels[..., int(self.corners[1, 1]) + fakes.SIDE, 16:] = 1
+        return labels
+
+
 def evaluated(world, episodes=None, robot_slot=None):
     world.description = SimpleNamespace(robot_slot=robot_slot)
     episodes = episodes or [pushing(row) for row in (0, 9, 18)]
@@ -88,6 +97,7 @@ def kinds(evaluation):
     [
         (Pusher, [1, 1, 1], []),
         (Magician, [0, 1, 1], ["objects move without contact"]),
+        (TwoArmed, [0, 1, 1], ["objects move without contact"]),
         (Clock, [0, 0, 1], ["objects move without contact", "objects move by themselves"]),
         (Butcher, [1, 1, 0.5], ["the robot is not one slot"]),
     ],
