@@ -4,11 +4,9 @@ python -m examples.cubes BUNDLE, in the simulators' environment. docs/doubt.md s
 """
 
 import argparse
-import contextlib
 import warnings
 from collections.abc import Iterator
 
-import mujoco
 import numpy as np
 
 from benchmarks.grasping.simulators.cubes import GAIN, CubePlanOracle, Cubes
@@ -25,21 +23,6 @@ NEAR, HIGH = 0.2, 0.13  # metres from the cube, at which a chunk may begin
 FAR_AWAY = np.array([0, 0, 100.0])
 
 
-@contextlib.contextmanager
-def supposing(scene: Cubes, places: dict[int, np.ndarray]) -> Iterator[None]:
-    """Puts cubes elsewhere, and afterwards undoes that and all that happened since."""
-    info, kind = scene.info, mujoco.mjtState.mjSTATE_INTEGRATION
-    before = np.empty(mujoco.mj_stateSize(scene.model, kind))
-    mujoco.mj_getState(scene.model, scene.data, before, kind)
-    for cube, place in places.items():
-        scene.data.joint(f"object_joint_{cube}").qpos[:3] = place
-    mujoco.mj_kinematics(scene.model, scene.data)
-    yield
-    mujoco.mj_setState(scene.model, scene.data, before, kind)
-    mujoco.mj_forward(scene.model, scene.data)
-    scene.info = info
-
-
 class Robot:
     def __init__(self, scene: Cubes) -> None:
         self.scene, self.act = scene, scene.act
@@ -50,7 +33,7 @@ class Robot:
 
     def goal_frame(self) -> np.ndarray:
         """The scene with the cube at its goal."""
-        with supposing(self.scene, {self.scene.target: self.scene.info["privileged/target_block_pos"]}):
+        with self.scene.supposing({self.scene.target: self.scene.info["privileged/target_block_pos"]}):
             return self.sense()[0]
 
 
@@ -65,7 +48,7 @@ class Policy:
         scene, key = self.scene, f"privileged/block_{self.scene.target}_pos"
         self.script, chunk = CubePlanOracle(env=scene.env), []
         self.script.reset(None, scene.info | {key: scene.info[key] + (*self.random.normal(0, AIM_METRES, 2), 0)})
-        with supposing(scene, {0: FAR_AWAY, 1: FAR_AWAY + 1}):
+        with scene.supposing({0: FAR_AWAY, 1: FAR_AWAY + 1}):
             for _ in range(CHUNK_STEPS):
                 chunk.append(self._follow(scene.info | {CLOSING: np.minimum(scene.info[CLOSING], CLOSED_ON_A_CUBE)}))
                 scene.act(chunk[-1])

@@ -1,10 +1,12 @@
 """OGBench's cube scene (Park et al. 2024): a UR5e puts one of the cubes somewhere else. It needs `ogbench`."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 import ogbench.manipspace  # noqa: F401  (it registers the scenes)
 from ogbench.manipspace.oracles.plan.cube_plan import CubePlanOracle
@@ -53,3 +55,17 @@ class Cubes(Scene):
     def succeeded(self) -> bool:
         gap = self.places()[self.target] - self.info["privileged/target_block_pos"]
         return bool(np.linalg.norm(gap) < PLACED_WITHIN)
+
+    @contextlib.contextmanager
+    def supposing(self, places: dict[int, np.ndarray]) -> Iterator[None]:
+        """Puts cubes elsewhere, and afterwards undoes that and all that happened since."""
+        info, kind = self.info, mujoco.mjtState.mjSTATE_INTEGRATION
+        before = np.empty(mujoco.mj_stateSize(self.model, kind))
+        mujoco.mj_getState(self.model, self.data, before, kind)
+        for cube, place in places.items():
+            self.data.joint(f"object_joint_{cube}").qpos[:3] = place
+        mujoco.mj_kinematics(self.model, self.data)
+        yield
+        mujoco.mj_setState(self.model, self.data, before, kind)
+        mujoco.mj_forward(self.model, self.data)
+        self.info = info
