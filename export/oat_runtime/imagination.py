@@ -41,18 +41,23 @@ class Imagination:
         self.slots, self.centroids = objects.slots[self.rows], self._all_centroids[self.rows]
         self.is_robot, self.start = is_robot[self.rows], Start(state, self.rows, self.centroids)
 
-    def unroll(self, actions: np.ndarray) -> Arrays:
-        """What follows float32 `actions` [N,T,A].
+    def unroll(self, actions: np.ndarray, states: np.ndarray | None = None) -> Arrays:
+        """What follows float32 `actions` [N,T,A], from now or from `states` [N,1+R,S] that earlier unrolls ended in.
 
-        It has "slots" [N,T,1+R,F] and "centroids" [N,T,R,2] in model pixels, and from a model that tells them "held"
-        [N,T,R] and "joints" [N,T,J].
+        It has those "final" states, "slots" [N,T,1+R,F] and "centroids" [N,T,R,2] in model pixels, and from a model
+        that tells them "held" [N,T,R] and "joints" [N,T,J].
         """
+        shape = (len(actions), *self._memory.shape[1:])
+        if states is None:
+            states = np.broadcast_to(self._memory, shape)
+        elif states.shape != shape:
+            raise OatError(f"{len(actions)} candidates go on from states of shape {shape}, not {states.shape}")
         lanes = max(1, min(self._backend.lanes, len(actions) // LEAST_PER_LANE))
         if lanes == 1 and len(actions) <= UNROLL_BATCH:
-            return self._piece(actions)
-        pieces = np.array_split(actions, min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes))))
+            return self._piece(actions, states)
+        count = min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes)))
         with ThreadPoolExecutor(lanes) as pool:
-            unrolled = list(pool.map(self._piece, pieces))
+            unrolled = list(pool.map(self._piece, np.array_split(actions, count), np.array_split(states, count)))
         return {name: np.concatenate([piece[name] for piece in unrolled]) for name in unrolled[0]}
 
     def future(self, unrolled: Arrays, actions: np.ndarray) -> Future:
@@ -80,9 +85,8 @@ class Imagination:
         """The future under float32 `actions`, [T,A] or [N,T,A]."""
         return self.future(self.unroll(actions) if actions.ndim == 3 else self.unroll_one(actions), actions)
 
-    def _piece(self, actions: np.ndarray) -> Arrays:
-        outputs = self._backend.run("unroll", state=np.repeat(self._memory, len(actions), 0), actions=actions)
-        return {name: values for name, values in outputs.items() if name != "final"}
+    def _piece(self, actions: np.ndarray, states: np.ndarray) -> Arrays:
+        return self._backend.run("unroll", state=np.ascontiguousarray(states), actions=actions)
 
 
 def decode(description: Description, backend: Backend, scene: Slots) -> Picture:
