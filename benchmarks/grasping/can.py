@@ -18,17 +18,21 @@ TOLERANCE, LEAVES, NEARER = 12 / 256, 20 / 256, 35 / 256
 MOST_DONORS = 8
 
 
-def can_centre(frame: np.ndarray) -> np.ndarray:
-    """x, y of the middle of the outline around its yellow and orange, or NaN where too little of it shows."""
+def can_mask(frame: np.ndarray) -> np.ndarray:
+    """What lies inside the outline around its yellow and orange. Empty where too little of it shows."""
     red, green, blue = np.moveaxis(frame.astype(int), -1, 0)
     coloured = ndimage.binary_opening((red > blue + 65) & (red > green - 12), np.ones((2, 2)))
     # Fingers cut the can into pieces that lie close together. A yellow strap in some episodes lies apart.
     groups = ndimage.label(ndimage.binary_dilation(coloured, iterations=4))[0]
     thick = ndimage.binary_opening(coloured, np.ones((5, 5)))
     coloured &= groups == np.bincount(groups[thick], minlength=1).argmax()
-    if coloured.mean() < 0.008:
-        return np.full(2, np.nan)
-    return np.argwhere(convex_hull_image(coloured)).mean(0)[::-1]
+    return convex_hull_image(coloured) if coloured.mean() >= 0.008 else np.zeros_like(coloured)
+
+
+def can_centre(frame: np.ndarray) -> np.ndarray:
+    """x, y of the middle of that, or NaN."""
+    mask = can_mask(frame)
+    return np.argwhere(mask).mean(0)[::-1] if mask.any() else np.full(2, np.nan)
 
 
 def measure(world: WorldModel, dataset: Dataset, split: str) -> list[Figure]:

@@ -1,0 +1,1 @@
+"""Raises an alarm when what is seen differs from what was imagined by more than in sound episodes."""
