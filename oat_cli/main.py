@@ -21,6 +21,7 @@ COMMANDS = {
     "calibrate": "set a trained model's alarms and doubt from sound episodes",
     "evaluate": "score a model or a bundle and draw its predictions",
     "export": "write the bundle that the robot's host runs",
+    "audit": "list a data set's episodes from the most suspect to the least",
 }
 _USE_TENSORFLOW = ("demo", "train", "calibrate", "evaluate", "export")
 

@@ -6,13 +6,13 @@ import warnings
 from typing import Any
 
 from oat_runtime import calibration
+from oat_runtime.episodes import check_alike
 from oat_runtime.errors import OatError
 from oat_runtime.world import WorldModel
 from oat_tf.setting_groups import TrainingSettings
 from oat_tf.training.sources import SplitClips
 
 _TRAINING_FRAMES, _VALIDATION_FRAMES = 10_000, 40_000
-_MUST_AGREE = ("size", "action_width", "stride")
 
 
 def calibration_of(
@@ -21,9 +21,7 @@ def calibration_of(
     """From the training episodes of `dataset`, and those of `split`, which the model must not have trained on."""
     if not 0 < seconds < math.inf:
         raise OatError(f"calibration needs more than zero seconds, not {seconds}")
-    for name in (*_MUST_AGREE, *(["joint_count"] if "joints" in world.description.streams else [])):
-        if (its := getattr(dataset.spec, name)) != (mine := getattr(world.spec, name)):
-            raise OatError(f"the data set's {name.replace('_', ' ')} is {its} and the model's is {mine}; convert alike")
+    check_alike(world, dataset.spec)
     for name in ("train", split):
         if not len(dataset.lengths(name)):
             raise OatError(f"the data set has no {name} episodes: three splits need at least three episodes")

@@ -32,6 +32,15 @@ def part(observations: Observation, index: int | slice) -> Observation:
     return observations.map(operator.itemgetter(index))
 
 
+def check_alike(world: WorldModel, spec: Spec) -> None:
+    """Raises unless the episodes of a data set with this `spec` can be streamed through `world`."""
+    for name in ("size", "action_width", "stride", *(["joint_count"] if "joints" in world.description.streams else [])):
+        its, mine = getattr(spec, name), getattr(world.spec, name)
+        if its != mine:
+            what = name.replace("_", " ")
+            raise OatError(f"the data set's {what} is {its} and the model's is {mine}; convert it as for training")
+
+
 def check_episode(spec: Spec, observations: Observation, actions: Any) -> tuple[Observation, np.ndarray]:
     """The streams that `spec` knows, at the model's size, and float32 actions. One after the last frame is dropped."""
     first, *others = spec.camera_names

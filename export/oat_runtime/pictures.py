@@ -59,7 +59,12 @@ def film(strips: Sequence[Strip], step_seconds: float | None = None) -> bytes:
         _captioned(_grid(tiles[:, :, t], _zoom(strips[0])), ROWS, [_caption(t, strip.seen) for strip in strips])
         for t in steps.tolist()
     ]
-    return gif(pictures, float(np.clip(step_seconds or 0, 0.15, 0.5)))
+    return gif(pictures, pace(step_seconds))
+
+
+def pace(step_seconds: float | None) -> float:
+    """The seconds for which a film shows a step: its own, if the eye can follow that."""
+    return float(np.clip(step_seconds or 0, 0.15, 0.5))
 
 
 def gif(pictures: Sequence[Image.Image], seconds: float) -> bytes:
