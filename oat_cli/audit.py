@@ -34,10 +34,10 @@ def run(arguments: Arguments) -> None:
     import oat_data
     from oat_runtime import WorldModel
     from oat_runtime.audit import audit, report
-    from oat_runtime.episodes import check_alike
+    from oat_runtime.compatibility import check_fit
 
     dataset, world = oat_data.load(arguments.dataset), WorldModel(arguments.bundle, false_alarms=arguments.false_alarms)
-    check_alike(world, dataset.spec)
+    check_fit(world, dataset.spec)
     count = len(dataset.lengths(arguments.split))
     episodes = tqdm(dataset.episodes(arguments.split), total=count, unit="episode", disable=not sys.stderr.isatty())
     findings = audit(world, episodes, arguments.out, f"Audit of {arguments.dataset} with {arguments.bundle}")

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from oat_runtime import calibration
-from oat_runtime.episodes import check_alike
+from oat_runtime.compatibility import check_fit
 from oat_runtime.errors import OatError
 from oat_runtime.world import WorldModel
 from oat_tf.setting_groups import TrainingSettings
@@ -21,7 +21,7 @@ def calibration_of(
     """From the training episodes of `dataset`, and those of `split`, which the model must not have trained on."""
     if not 0 < seconds < math.inf:
         raise OatError(f"calibration needs more than zero seconds, not {seconds}")
-    check_alike(world, dataset.spec)
+    check_fit(world, dataset.spec)
     for name in ("train", split):
         if not len(dataset.lengths(name)):
             raise OatError(f"the data set has no {name} episodes: three splits need at least three episodes")

@@ -19,10 +19,13 @@ class ActionRangeWarning(UserWarning):
 class ActionChecker:
     """Refuses malformed actions and warns of unfamiliar ones."""
 
-    def __init__(self, spec: Spec, margin_share: float = StreamSettings.action_margin) -> None:
-        self._spec = spec
+    def __init__(self, spec: Spec, settings: StreamSettings | None = None) -> None:
+        self._spec, settings = spec, settings or StreamSettings()
         low, high = np.array(spec.actions.low), np.array(spec.actions.high)
-        margin = np.maximum(margin_share * (high - low), spec.actions.scale)
+        # The range of an idle joint says only where it was left in a few episodes, and the next may leave it elsewhere.
+        pace = np.array(spec.actions.change_std) / np.maximum(high - low, spec.actions.scale)
+        share = np.where(pace < settings.idle_pace * pace.max(), settings.idle_margin, settings.action_margin)
+        margin = np.maximum(share * (high - low), spec.actions.scale)
         self._floor, self._ceiling = low - margin, high + margin
 
     def __call__(self, actions: Any, *layouts: str) -> np.ndarray:

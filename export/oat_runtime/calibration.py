@@ -9,6 +9,8 @@ from typing import Any, Callable, Iterable, Iterator, Tuple
 import numpy as np
 
 from oat_runtime import doubt_fit
+from oat_runtime.alarm_calibration import fit_alarms
+from oat_runtime.episodes import as_observations, quietly
 from oat_runtime.observation import Observation
 from oat_runtime.world import WorldModel
 
@@ -16,7 +18,10 @@ Recording = Tuple[Observation, np.ndarray]
 """An episode's streams [T,...] at the model's size, and its actions [T-1,A]."""
 Reader = Callable[[], Iterable[Recording]]
 
-PARTS: dict[str, Callable[[WorldModel, Iterable[Recording], Iterable[Recording]], Any]] = {"doubt": doubt_fit.fit}
+PARTS: dict[str, Callable[[WorldModel, Iterable[Recording], Iterable[Recording]], Any]] = {
+    "doubt": doubt_fit.fit,
+    "alarms": fit_alarms,
+}
 """Each takes a world model and the training and validation episodes, and gives what JSON can hold, or None."""
 _TRAINING_SHARE = 1 / 3
 
@@ -27,17 +32,19 @@ def calibrate(world: WorldModel, training: Reader, validation: Reader, seconds: 
     calibration: dict[str, Any] = {}
     for done, (name, fit) in enumerate(PARTS.items()):
         share = (end - time.monotonic()) / (len(PARTS) - done)
-        episodes = _within(training, share * _TRAINING_SHARE), _within(validation, share * (1 - _TRAINING_SHARE))
-        part = fit(world.with_calibration(calibration), *episodes)
+        usual = _within(world, training, share * _TRAINING_SHARE)
+        held_out = _within(world, validation, share * (1 - _TRAINING_SHARE))
+        with quietly():
+            part = fit(world.with_calibration(calibration), usual, held_out)
         if part is not None:
             calibration[name] = json.loads(json.dumps(part))
     return calibration
 
 
-def _within(read: Reader, seconds: float) -> Iterator[Recording]:
+def _within(world: WorldModel, read: Reader, seconds: float) -> Iterator[Recording]:
     """At least one episode. The clock starts when the first is asked for."""
     end = time.monotonic() + seconds
-    for episode in read():
-        yield episode
+    for observations, actions in read():
+        yield as_observations(world.spec, observations), actions
         if time.monotonic() > end:
             return

@@ -5,16 +5,18 @@ An episode here is an `Observation` [T,...] and the actions [T-1,A] between its 
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import operator
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
-from oat_runtime.actions import ActionChecker
+from oat_runtime.actions import ActionChecker, ActionRangeWarning
 from oat_runtime.bundle import read_arrays
-from oat_runtime.errors import OatError
+from oat_runtime.errors import OatError, StreamWarning
 from oat_runtime.observation import Observation, prepare
 from oat_runtime.results import Objects
 from oat_runtime.spec import Spec
@@ -22,23 +24,19 @@ from oat_runtime.world import WorldModel
 
 
 def as_observations(spec: Spec, frames: Any) -> Observation:
-    """An `Observation` as it is, frames by camera, or the first camera's frames."""
+    """From an `Observation`, frames by camera, or the first camera's frames.
+
+    Where an `Observation` has no camera of the name that the model's first has, its own first takes that name.
+    """
     if isinstance(frames, Observation):
-        return frames
+        first, others = spec.camera_names[0], dict(list(frames.cameras.items())[1:])
+        named = first in frames.cameras
+        return frames if named else dataclasses.replace(frames, cameras={first: frames.frames, **others})
     return Observation(frames if isinstance(frames, dict) else {spec.camera_names[0]: frames})
 
 
 def part(observations: Observation, index: int | slice) -> Observation:
     return observations.map(operator.itemgetter(index))
-
-
-def check_alike(world: WorldModel, spec: Spec) -> None:
-    """Raises unless the episodes of a data set with this `spec` can be streamed through `world`."""
-    for name in ("size", "action_width", "stride", *(["joint_count"] if "joints" in world.description.streams else [])):
-        its, mine = getattr(spec, name), getattr(world.spec, name)
-        if its != mine:
-            what = name.replace("_", " ")
-            raise OatError(f"the data set's {what} is {its} and the model's is {mine}; convert it as for training")
 
 
 def check_episode(spec: Spec, observations: Observation, actions: Any) -> tuple[Observation, np.ndarray]:
@@ -79,6 +77,15 @@ def read_episode(spec: Spec, path: Path, streams: tuple[str, ...] = ()) -> tuple
         return check_episode(spec, Observation(cameras, arrays.get("joints"), arrays.get("times")), arrays["actions"])
     except OatError as error:
         raise OatError(f"{path}: {error}") from None
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Without the warnings that are meant for a running robot."""
+    with warnings.catch_warnings():
+        for category in (StreamWarning, ActionRangeWarning):
+            warnings.simplefilter("ignore", category)
+        yield
 
 
 def stream(world: WorldModel, frames: Observation | np.ndarray, actions: np.ndarray) -> list[Objects]:

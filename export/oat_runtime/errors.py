@@ -14,4 +14,8 @@ class DiskFull(OatError, OSError):
 
 
 class StreamWarning(UserWarning):
-    """A frame was not believed, or did not come one model step after the last."""
+    """A step raised an alarm, or its frame did not come one model step after the last."""
+
+
+class CalibrationWarning(UserWarning):
+    """The model was calibrated on too few episodes for what is asked of it."""

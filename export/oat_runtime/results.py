@@ -55,7 +55,8 @@ class Objects(Slots):
             dropped frame, and all background for one that was not believed.
         held: bool [M], whether the robot has it. All False if the model does not tell.
         joints: float32 [J], the robot's, in its own units. None if the model does not tell.
-        alarm: None, or why the frame is not to be trusted: "camera covered", "frame corrupt" or "camera frozen".
+        alarm: None, or what has gone wrong. docs/watching.md lists the causes.
+        suspicion: the strongest sign of trouble, as a share of its threshold. None if the model is not calibrated.
     """
 
     surprise: np.ndarray
@@ -63,6 +64,7 @@ class Objects(Slots):
     held: Any = None
     joints: np.ndarray | None = None
     alarm: Alarm | None = None
+    suspicion: float | None = None
 
     def nearest(self, pixel: Sequence[float] | np.ndarray) -> int:
         """The id of the visible object whose centroid is nearest to a camera pixel x, y."""
@@ -160,6 +162,7 @@ class State:
         joints: float32 [J], as last measured, or as predicted since. None if the model knows none.
         time: the last step's, in seconds, if it was given.
         camera: what the next frame is checked against.
+        past: what the alarms remember, opaque.
     """
 
     memory: np.ndarray
@@ -171,6 +174,7 @@ class State:
     joints: np.ndarray | None = None
     time: float | None = None
     camera: CameraHistory = dataclasses.field(default_factory=CameraHistory)
+    past: Any = None
 
     def __post_init__(self) -> None:
         for array in (*vars(self).values(), *vars(self.objects).values()):

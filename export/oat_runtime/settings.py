@@ -19,6 +19,11 @@ class StreamSettings:
     held_above: float = 0.5
     action_margin: float = 0.25
     """How far outside the recordings an action may lie, as a share of their range."""
+    idle_margin: float = 2.0
+    idle_pace: float = 0.25
+    """The margin of a dimension that crosses its range at less than this share of the busiest one's pace."""
+    false_alarms: float = 0.1
+    """The share of sound episodes that may raise an alarm. 0 leaves only the checks on each frame."""
     step_tolerance: float = 0.5
     """How far the time between two frames may be from a model step, as a share of it."""
     overlay_steps: int = 10

@@ -26,6 +26,7 @@ from oat_runtime.results import Future, Objects, Picture, Plan, Ranking, Slots, 
 from oat_runtime.sensing import Frame, check_cameras, check_time, first_frame, sense
 from oat_runtime.settings import Settings
 from oat_runtime.tracking import Tracker
+from oat_runtime.watching.watcher import Watcher, asking
 
 
 class WorldModel:
@@ -41,6 +42,7 @@ class WorldModel:
         providers: ONNX Runtime's execution providers; the CPU by default. One that does not start is an error.
         threads: the most cores that ONNX Runtime may use; by default all, up to four.
         bgr: the frames passed in, and those that `overlay` returns, have OpenCV's colour order.
+        false_alarms: the share of sound episodes that may raise an alarm; by default the bundle's, which is 0.1.
     """
 
     def __init__(
@@ -51,15 +53,19 @@ class WorldModel:
         providers: Sequence[Any] | str | None = None,
         threads: int | None = None,
         bgr: bool = False,
+        false_alarms: float | None = None,
     ) -> None:
         if backend not in (bundle.ONNX, bundle.SAVED_MODEL):
             raise OatError(f"there is no backend {backend!r}; choose {bundle.ONNX} or {bundle.SAVED_MODEL}")
         if backend == bundle.SAVED_MODEL and (providers or threads):
             raise OatError("providers and threads are settings of the onnx backend; set TensorFlow's in tf.config")
         description = bundle.open_bundle(Path(path), backend)
+        description = description if false_alarms is None else asking(description, false_alarms)
         graphs = Path(path) / backend
         runner = OnnxBackend(graphs, providers, threads) if backend == bundle.ONNX else TensorFlowBackend.load(graphs)
         self._attach(description, runner, bgr)
+        if self._watcher:
+            self._watcher.warn_if_unsure()
         # A tick now, so that the robot's first is as quick as any other and a provider that fails does so here.
         blank = np.zeros((*self.spec.size, 3), np.uint8)
         observation = sense(description, blank, self.spec.joints and self.spec.joints.mean, bgr)
@@ -78,10 +84,16 @@ class WorldModel:
         self.spec, self.settings = description.spec, description.settings
         self.stride, self.step_seconds = self.spec.stride, self.spec.step_seconds
         self._tracker, self._doubter = Tracker(description, backend), Doubter.of(description)
+        self._watcher = Watcher.of(description, backend)
         self.names: naming.Names = {}
-        self._check_actions = ActionChecker(self.spec, self.settings.stream.action_margin)
+        self._check_actions = ActionChecker(self.spec, self.settings.stream)
         # Replaced whole and never changed, so a second thread sees one tick or the next and needs no lock.
         self._state: State | None = None
+
+    @property
+    def false_alarms(self) -> float | None:
+        """The share of sound episodes that may raise an alarm. None if only the checks on each frame are made."""
+        return None if self._watcher is None else self._watcher.false_alarms
 
     @property
     def state(self) -> State | None:
@@ -141,8 +153,9 @@ class WorldModel:
         time = check_time(self.description, time, state.time)
         observation = None if frame is None else sense(self.description, frame, joints, self.bgr)
         state = dataclasses.replace(self._tracker.tick(state, action, observation), time=time)
+        state = self._watcher.watch(state, observation) if self._watcher else state
         if state.objects.alarm:
-            warnings.warn(f"{state.objects.alarm}: see objects.alarm", StreamWarning, stacklevel=2)
+            warnings.warn(f"{state.objects.alarm.cause}: see objects.alarm", StreamWarning, stacklevel=2)
         self._state = state
         return state.objects
 

@@ -13,6 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from oat_runtime import ActionRangeWarning, OatError, WorldModel
+from oat_runtime.compatibility import check_fit
 from oat_tf.evaluation import report
 from oat_tf.evaluation.contact_scores import ContactScores, lenders
 from oat_tf.evaluation.examples import Busiest
@@ -20,7 +21,7 @@ from oat_tf.evaluation.mask_scores import MaskScores
 from oat_tf.evaluation.motion import steady_edges
 from oat_tf.evaluation.pixel_scores import PixelScores, SlotScores
 from oat_tf.evaluation.robot_scores import one_slot
-from oat_tf.evaluation.rollout import Roll, Rollout, check_fit, roll_out
+from oat_tf.evaluation.rollout import Roll, Rollout, roll_out
 from oat_tf.evaluation.verdict import diagnose, judged
 from oat_tf.evaluation.windows import EpisodeStore, mean_training_frame, partners, read, spread
 

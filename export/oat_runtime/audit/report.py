@@ -38,6 +38,8 @@ def audit(
         episodes: each with a `name`, `observations` and `actions`, as an `oat_data.Episode` has them.
     """
     world.description.calibrated("alarms")
+    if world.false_alarms is None:
+        raise OatError("an audit needs the alarms, so false_alarms must be above 0")
     world, findings = world.copy(), []
     with new_folder(out, functools.partial(_check_replaceable, Path(out))) as folder:
         (folder / "clips").mkdir()
@@ -58,7 +60,7 @@ def audit(
 
 def summary(world: WorldModel, findings: Sequence[Finding]) -> str:
     alarmed = sum(finding.cause is not None for finding in findings)
-    expected = f"Up to about {100 * world.false_alarms:.3g}% of sound episodes raise one too."
+    expected = f"Up to about {world.false_alarms:.0%} of sound episodes raise one too."
     return f"{alarmed} of {len(findings)} episodes raised an alarm. {expected}"
 
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from typing import Sequence
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from oat_runtime import drawing, pictures
-from oat_runtime.actions import ActionRangeWarning
-from oat_runtime.episodes import stream
-from oat_runtime.errors import StreamWarning
+from oat_runtime.episodes import quietly, stream
 from oat_runtime.observation import Observation
 from oat_runtime.results import Objects
 from oat_runtime.world import WorldModel
@@ -46,9 +43,7 @@ def review(
     world: WorldModel, index: int, name: str, observations: Observation, actions: np.ndarray
 ) -> tuple[Finding, bytes]:
     """The finding, and a GIF of the steps around it. Frames with an alarm have a red border."""
-    with warnings.catch_warnings():
-        for category in (StreamWarning, ActionRangeWarning):
-            warnings.simplefilter("ignore", category)
+    with quietly():
         sights = stream(world, observations, actions)
     suspicions = [sight.suspicion or 0.0 for sight in sights]
     step = next((t for t, sight in enumerate(sights) if sight.alarm), int(np.argmax(suspicions)))
