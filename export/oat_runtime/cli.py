@@ -33,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> dict[str, Any]:
     folder = arguments.bundle
-    world = WorldModel(folder, backend=arguments.backend, providers=arguments.provider, threads=arguments.threads)
+    host = {"backend": arguments.backend, "providers": arguments.provider, "threads": arguments.threads}
+    world = WorldModel(folder, **host, false_alarms=getattr(arguments, "false_alarms", None))
     if arguments.command == "ros2":
         ros2.run(world, arguments)
     if arguments.command == "selftest":

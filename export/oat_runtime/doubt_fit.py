@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, Iterable, Sequence, Tuple
 
 import numpy as np
 
-from oat_runtime.actions import ActionRangeWarning
 from oat_runtime.doubt.density import Density
 from oat_runtime.doubt.doubter import widening
 from oat_runtime.doubt.signs import SignReader
-from oat_runtime.episodes import part
-from oat_runtime.errors import StreamWarning
+from oat_runtime.episodes import part, quietly
 from oat_runtime.imagination import Imagination
 from oat_runtime.observation import Observation
 from oat_runtime.results import State
@@ -66,9 +63,7 @@ def measure(world: WorldModel, density: Density, episodes: Iterable[Tracked]) ->
 def _track(world: WorldModel, observations: Observation, actions: np.ndarray) -> Tracked:
     world.reset()
     states = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", StreamWarning)
-        warnings.simplefilter("ignore", ActionRangeWarning)
+    with quietly():
         for step, action in enumerate([None, *actions]):
             moment = part(observations, step)
             world.observe(moment.cameras, action, joints=moment.joints)

@@ -153,7 +153,7 @@ class WorldModel:
         time = check_time(self.description, time, state.time)
         observation = None if frame is None else sense(self.description, frame, joints, self.bgr)
         state = dataclasses.replace(self._tracker.tick(state, action, observation), time=time)
-        state = self._watcher.watch(state, observation) if self._watcher else state
+        state = self._watcher.watch(state, observation) if self._watcher else dataclasses.replace(state, past=None)
         if state.objects.alarm:
             warnings.warn(f"{state.objects.alarm.cause}: see objects.alarm", StreamWarning, stacklevel=2)
         self._state = state

@@ -26,6 +26,7 @@ def add_flags(add: Any) -> None:
     add("--stop", choices=("hold", "zero"), help="how an array of commands stops: hold positions, or zero velocities")
     add("--start-action", type=float, nargs="+", metavar="X", help="what holds the robot still, if no topic tells")
     add("--frame", help="the coordinate frame of a stamped pose or twist, in place of the recorded one")
+    add("--false-alarms", type=float, metavar="SHARE", help="of sound episodes that may raise one (default: 0.1)")
     add("--max-age", type=float, metavar="SECONDS", help="of a frame or a joint (default: 0.5, or two steps if longer)")
     add("--max-change", type=float, nargs="+", metavar="X", help="of an action in a step (default: the recordings')")
     add("--time-budget", type=float, metavar="SECONDS", help="for a plan (default: half a step)")
