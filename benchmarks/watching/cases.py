@@ -11,11 +11,11 @@ from benchmarks.grasping.can import LEAVES, can_mask
 from benchmarks.grasping.cubes import LIFTED_METRES, as_episode
 from oat_data import Episode
 
-SOUND = "sound"
+SOUND, OFF_AIM = "sound", "aimed off but holds"
 GRASP_STEPS, SPLICE_STEPS = 10, 25
 CLOSED = 0.5
 """A missed grasp begins when the gripper closes this far, which is nearly the width of a cube."""
-RESTING_METRES, FALLING_METRES = 0.03, 0.04
+FALLING_METRES = 0.04
 SHIFT_PIXELS, EARLIEST, BEFORE_LEAVING = (3, 8), 10, 5
 
 
@@ -43,7 +43,7 @@ def grasps(folder: Path) -> Iterator[Case]:
         elif falls.any():
             kind, onset = "dropped", int(falls.argmax()) + 1
         else:
-            yield Case(SOUND, episode)
+            yield Case(OFF_AIM if trial["miss"] else SOUND, episode)
             continue
         yield Case(kind, episode.window(0, onset + GRASP_STEPS), onset)
 
