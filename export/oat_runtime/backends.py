@@ -103,4 +103,8 @@ class TensorFlowBackend:
         return cls(loaded.signatures, loaded)
 
     def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
-        return {name: value.numpy() for name, value in self._functions[graph](**inputs).items()}
+        import tensorflow as tf
+
+        # Only tensors are bound by the names of a graph's inputs, which need not be those of its Python arguments.
+        tensors = {name: tf.constant(values) for name, values in inputs.items()}
+        return {name: value.numpy() for name, value in self._functions[graph](**tensors).items()}
