@@ -16,7 +16,6 @@ from benchmarks.watching.cases import OFF_AIM, SOUND, Case, grasps, splices
 from benchmarks.watching.scoring import Tally, trace
 from oat_runtime import WorldModel
 from oat_runtime.episodes import quietly
-from oat_runtime.watching.watcher import asking
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +23,8 @@ class Faults(OnDataset):
     false_alarms: float = 0.1
 
     def measure(self, world: WorldModel) -> list[Figure]:
-        world = world.with_settings(asking(world.description, self.false_alarms).settings)
+        world.description.calibrated("alarms")
+        world = world.with_settings(world.settings.with_false_alarms(self.false_alarms))
         dataset = oat_data.load(self.dataset)
         with quietly():
             tally = Tally(world, dataset.episodes("validation"))

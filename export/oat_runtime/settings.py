@@ -90,6 +90,9 @@ class Settings:
         except (TypeError, AttributeError) as error:
             raise BundleError(f"the bundle has a setting that this runtime lacks ({error}); upgrade it") from None
 
+    def with_false_alarms(self, share: float) -> Settings:
+        return dataclasses.replace(self, stream=dataclasses.replace(self.stream, false_alarms=share))
+
     def without_camera_checks(self) -> Settings:
         return dataclasses.replace(self, camera=dataclasses.replace(self.camera, checked=False))
 

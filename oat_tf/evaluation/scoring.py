@@ -64,12 +64,14 @@ def evaluate(
     """Shows `world` the first `seen` frames of each window and scores the `horizon` steps that it then imagines.
 
     Args:
-        world: an opened bundle, or `oat_export.live(model)`. It is reset.
+        world: an opened bundle, or `oat_export.live(model)`. It may be reset.
         dataset: from `oat_data.load`. True masks are used where it has them.
         windows: the most to score. They are spread evenly over the split, the same ones in every run.
         progress: whether to draw a progress bar on stderr, if that is a terminal.
     """
     check_fit(world, dataset.spec)
+    if isinstance(world, WorldModel) and world.false_alarms:  # they change no figure, and would warn of many windows
+        world = world.with_settings(world.settings.with_false_alarms(0))
     return score(functools.partial(roll_out, world), dataset, split, horizon, seen, windows, progress, world)
 
 

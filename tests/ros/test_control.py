@@ -10,12 +10,13 @@ from benchmarks.bags.writing import EPOCH, image, joint_state, make
 from oat_runtime import OatError, cli
 from oat_runtime.commands.ros2 import configure
 from oat_runtime.control import Pilot
-from oat_runtime.ros import images, values
+from oat_runtime.ros import images, reports, values
 from oat_runtime.ros.inbox import Inbox
 from oat_runtime.ros.link import Link
 from oat_runtime.topics import Topic
 from tests.ros.table import CAMERA, COMMANDS, GOAL_FRAME, JOINTS, TOPICS, Table, respecified, save_goal
 from tests.runtime.discs import ROBOT_BUNDLE, camera_pixel, draw, on_camera
+from tests.watching.scenes import BLUE, calibrated, on_floor
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat_runtime.StreamWarning", "ignore::oat_runtime.ActionRangeWarning")
 PERIOD = 0.05
@@ -103,6 +104,22 @@ def test_trouble_stops_the_robot_until_it_is_asked_again(driving, broken, cause)
     driving.pilot.start()
     assert driving.pilot.step().sent
     assert np.abs(driving.sent[sent] - driving.sent[sent - 1]).max() <= 2.5001
+
+
+def test_a_calibrated_alarm_stops_the_robot_and_is_published_with_its_object(toy):
+    alarms = calibrated(toy, rows=[17]).description.calibration["alarms"]
+    rig = Rig(toy.with_calibration({"alarms": alarms}), goal_frame=GOAL_FRAME)
+    others = {"blue": BLUE}
+    rig.frame = lambda: on_camera(on_floor(red=rig.hand, green=rig.green, **others))
+    rig.pilot.start()
+    steps = rig.run(10)
+    assert [step.trouble for step in steps] == [None] * 10 and rig.pilot.stopped is None
+    others.clear()
+    step = next(step for step in rig.run(8) if step.trouble)
+    blue = steps[0].objects.nearest(camera_pixel(BLUE))
+    assert rig.pilot.stopped == f"alarm: vanished (object {blue})" and not step.sent
+    watch = reports.diagnostics(make, step, rig.pilot.stopped, rig.time).status[0]
+    assert watch.level == watch.ERROR and [pair.value for pair in watch.values] == ["vanished", str(blue)]
 
 
 def test_a_frame_that_grows_old_during_planning_is_not_acted_on(toy):

@@ -109,7 +109,7 @@ def test_a_frame_on_a_tie_is_kept_with_one_grey_level_of_noise(exported):
 @pytest.mark.parametrize(("count", "levels"), [(1, 1), (3, 0)], ids=["noise does not help", "too many to be ties"])
 def test_a_graph_that_is_wrong_on_some_frames_is_refused(count, levels):
     graphs = Graphs(flipping(Toy(), FRAMES[:count], levels))
-    backends = {"traced": TensorFlowBackend(graphs.functions)}
+    backends = {"traced": TensorFlowBackend(graphs.traced())}
     frames = parity.steady_frames(graphs, backends, {"frames": FRAMES})
     with pytest.raises(oat_export.ParityError, match=r"`encode`.*`masks`"):
         parity.compare(graphs, backends, [("encode", {"frames": frames})])

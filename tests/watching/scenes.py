@@ -10,12 +10,16 @@ STEPS, BLUE = 18, (24, 5)
 _FLOOR = np.random.default_rng(0).integers(0, 25, (32, 32, 1), "uint8")
 
 
+def on_floor(**discs):
+    frame = draw(**discs)
+    return np.where(frame.any(-1, keepdims=True), frame, _FLOOR)
+
+
 def push(row=16, name=None, change=lambda t, discs: discs):
     """The green disc is touched at step 3. `change` alters the discs of a step, but not the actions."""
     path = np.array([(4 + t, row) for t in range(STEPS)], np.float32)
     scenes = [change(t, {"red": red, "green": (max(12, red[0] + 5), row), "blue": BLUE}) for t, red in enumerate(path)]
-    frames = np.stack([draw(**discs) for discs in scenes])
-    frames = np.where(frames.any(-1, keepdims=True), frames, _FLOOR)
+    frames = np.stack([on_floor(**discs) for discs in scenes])
     return Episode(frames, path[1:], name=name, joints=np.array([discs["red"] for discs in scenes], np.float32) / 10)
 
 

@@ -1,11 +1,12 @@
 import dataclasses
+import sys
 import warnings
 
 import numpy as np
 import pytest
 
 from oat_data import Episode
-from oat_runtime import ActionRangeWarning, Alarm, CalibrationWarning, OatError, StreamWarning, WorldModel
+from oat_runtime import ActionRangeWarning, Alarm, CalibrationWarning, OatError, StreamWarning, WorldModel, cli
 from oat_runtime.actions import ActionChecker
 from oat_runtime.episodes import stream
 from tests.runtime.discs import BUNDLE, ROBOT_BUNDLE, slot_at
@@ -56,6 +57,21 @@ def test_a_sound_episode_raises_none_even_with_a_lost_frame_or_one_wrong_detecti
         for t, action in enumerate([None, *episode.actions]):
             objects = watching.observe(None if t == 6 else episode.frames[t], action, joints=episode.joints[t])
             assert objects.alarm is None and 0 <= objects.suspicion < 1
+
+
+@pytest.mark.parametrize("bad", [0, 255, "noise"])
+def test_one_bad_frame_costs_no_id_and_raises_no_later_alarm(watching, bad):
+    noise = np.random.default_rng(0).integers(0, 256, (32, 32, 3), "uint8")
+    frame = noise if bad == "noise" else np.full_like(noise, bad)
+    _, sights = first_alarm(watching, filmed(lambda frames, t: frame if t == 10 else frames[t]))
+    assert [t for t, sight in enumerate(sights) if sight.alarm] == [10]
+    assert sights[-1].ids.tolist() == sights[0].ids.tolist()
+
+
+def test_the_node_takes_the_share_as_a_flag(watching_bundle, monkeypatch):
+    monkeypatch.setattr("oat_runtime.commands.ros2.run", lambda world, _: sys.exit(world.false_alarms))
+    with pytest.raises(SystemExit, match=r"0\.25"):
+        cli.main(["ros2", str(watching_bundle), "--false-alarms", "0.25"])
 
 
 def test_a_model_without_joints_gets_the_causes_that_need_none():

@@ -74,8 +74,7 @@ def asking(description: Description, false_alarms: float) -> Description:
     """The description with that setting, which only a calibrated model can meet."""
     if checked_share(false_alarms):
         description.calibrated(PART)
-    stream = dataclasses.replace(description.settings.stream, false_alarms=float(false_alarms))
-    return dataclasses.replace(description, settings=dataclasses.replace(description.settings, stream=stream))
+    return dataclasses.replace(description, settings=description.settings.with_false_alarms(float(false_alarms)))
 
 
 def believed_frame(state: State, observation: Observation | None) -> np.ndarray | None:
