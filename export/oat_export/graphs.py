@@ -89,6 +89,10 @@ class Graphs:
         by_candidate = {name: tf.transpose(series[name].stack(), (1, 0, *range(2, 1 + ranks[name]))) for name in ranks}
         return {"final": final} | by_candidate
 
+    def step(self, state: Tensor, action: Tensor, described: Tensor) -> dict[str, Tensor]:
+        """The two halves of a turn of `unroll`, from which the ONNX loop is built. It is no graph of a bundle."""
+        return {"final": self.model.step(state, action)} | self._described(described)
+
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         return _outputs(self.model.decode(slots), "pixels", "masks")
 

@@ -5,12 +5,14 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import onnx
+import tensorflow as tf
 import tf2onnx
 
 from oat_export.graphs import Graphs
-from oat_export.rewrites import simplified
+from oat_export.rewrites import as_loop, shortened, simplified
 
 # The newest that tf2onnx converts correctly, and ONNX Runtime 1.12 runs.
 OPSET = 17
@@ -19,9 +21,24 @@ OPSET = 17
 def write_onnx(graphs: Graphs, folder: Path) -> None:
     folder.mkdir()
     for name, function in graphs.functions.items():
-        with _quiet(), _in_place():
-            model, _ = tf2onnx.convert.from_function(function, graphs.inputs[name], opset=OPSET)
-        onnx.save(simplified(model), folder / f"{name}.onnx")
+        model = _loop(graphs) if name == "unroll" else None
+        model = model or _converted(function, graphs.inputs[name])
+        onnx.save(model if name in ("unroll", "decode") else shortened(model), folder / f"{name}.onnx")
+
+
+def _loop(graphs: Graphs) -> onnx.ModelProto | None:
+    state, actions = graphs.inputs["unroll"]
+    inputs = [
+        state,
+        tf.TensorSpec((None, actions.shape[-1]), name="action"),
+        tf.TensorSpec(state.shape, name="described"),
+    ]
+    return as_loop(_converted(tf.function(graphs.step, autograph=False), inputs))
+
+
+def _converted(function: Any, inputs: list[tf.TensorSpec]) -> onnx.ModelProto:
+    with _quiet(), _in_place():
+        return simplified(tf2onnx.convert.from_function(function, inputs, opset=OPSET)[0])
 
 
 @contextlib.contextmanager

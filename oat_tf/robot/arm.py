@@ -64,9 +64,10 @@ class Hands(keras.layers.Layer):
         return ops.reshape(0.5 * outlines, (-1, self.settings.hands, OUTLINE))
 
     def nearest(self, hands: Tensor, centres: Tensor) -> Tensor:
-        """One-hot [B,M,hands]: the hand in use that is nearest to each of the centres [B,M,2]."""
-        distances = ops.sum(ops.square(centres[:, :, None] - hands[:, None, :, :2]), -1) + 1e3 * (1 - self.in_use)
-        return _least(distances)
+        """[B,M,·]: of `hands` [B,hands,·], which begin with x and y, the one in use nearest to each centre [B,M,2]."""
+        squares = ops.square(centres[:, :, None] - hands[:, None, :, :2])
+        distances = ops.sum(squares, -1, keepdims=True) + 1e3 * (1 - self.in_use[:, None])
+        return ops.sum(_least(distances, 2) * hands[:, None], 2)
 
     def misfits(self, joints: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
         """For the outlines [B,OUTLINE] of moving objects: each hand's error [B,hands], and the one that is to blame."""
@@ -76,7 +77,7 @@ class Hands(keras.layers.Layer):
         return distances + 0.05 * ops.sum(off[..., 2:], -1), _least(distances + spare)
 
 
-def _least(values: Tensor) -> Tensor:
-    """1 at the least along the last axis, shared out where there is a tie."""
-    least = ops.cast(values <= ops.min(values, -1, keepdims=True), "float32")
-    return least / ops.sum(least, -1, keepdims=True)
+def _least(values: Tensor, axis: int = -1) -> Tensor:
+    """1 at the least along an axis, shared out where there is a tie."""
+    least = ops.cast(values <= ops.min(values, axis, keepdims=True), "float32")
+    return least / ops.sum(least, axis, keepdims=True)

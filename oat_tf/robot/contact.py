@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 from oat_tf.layers.cores import Core
@@ -12,6 +13,8 @@ from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Tensor, full_precision
 
 _FIRM = 0.8  # the share of its reach within which a contact has its whole effect
+_TINY = 1e-8  # under a root, so that a length of zero has a gradient
+_PAIRS = np.eye(4, dtype="float32").repeat(2, 0)
 
 
 class Situation(NamedTuple):
@@ -63,17 +66,15 @@ class Contact(keras.layers.Layer):
     def step(self, now: Situation, robot: Tensor, robot_centre: Tensor, recurrent: Tensor) -> Outcome:
         """`robot` [B,1,·] describes the joints and the action, and `recurrent` is the core's state [B,1+M,S]."""
         settings = self.settings
-        offset = (now.outline - now.hand)[..., :2] / now.radius
+        gap = now.outline - now.hand
         motions = [each[..., :2] for each in (now.velocity, now.velocity - now.hand_velocity, now.hand_step)]
-        local = [
-            ops.tanh(ops.concatenate([3 * offset, offset, offset / 3, 3 * length(offset), length(offset)], -1)),
-            *(ops.tanh(ops.concatenate([each, length(each)], -1) / (2 * settings.least_motion)) for each in motions),
-            now.held,
-            now.flags,
-        ]
+        vectors = ops.concatenate([gap[..., :2] / now.radius, *motions], -1)
+        lengths = ops.sqrt(ops.matmul(ops.square(vectors), _PAIRS) + _TINY)
+        distance, speed = lengths[..., :1], lengths[..., 1:2]
+        local = [ops.tanh(ops.matmul(ops.concatenate([vectors, lengths], -1), self._gains())), now.held, now.flags]
         doing = self.read_robot(robot)
         tokens = full_precision(self.token(ops.relu(self.read_object(ops.concatenate(local, -1)) + doing)))
-        in_reach = _ramp(length(offset), settings.reach_radii, _FIRM * settings.reach_radii)
+        in_reach = _ramp(distance, settings.reach_radii, _FIRM * settings.reach_radii)
         held = in_reach * ops.sigmoid(3 * full_precision(self.grip(tokens)) + 4 * now.held - 2) * now.used
 
         tokens, recurrent = self.core(
@@ -86,23 +87,30 @@ class Contact(keras.layers.Layer):
         slip, push, settle, moves, shown = ops.split(
             heads, [OUTLINE, 2 * OUTLINE, 2 * OUTLINE + 1, 2 * OUTLINE + 2], -1
         )
-        with_hand = now.hand_step + settings.least_motion * slip + ops.sigmoid(settle - 2) * (now.hand - now.outline)
-        touched = ops.maximum(in_reach, self._stirred(now))
-        pushed = touched * ops.sigmoid(2 * moves - 2) * settings.least_motion * 4 * push
+        with_hand = now.hand_step + settings.least_motion * slip - ops.sigmoid(settle - 2) * gap
+        touched = ops.maximum(in_reach, self._stirred(now, speed))
+        pushed = touched * ops.sigmoid(2 * moves - 2) * (4 * settings.least_motion * push)
         carried = _ramp(held, *settings.carry_band)
         return Outcome(carried * with_hand + (1 - carried) * pushed, held, shown, recurrent)
 
-    def _stirred(self, now: Situation) -> Tensor:
+    def _gains(self) -> np.ndarray:
+        """From four vectors and then their lengths: the offset at three scales, and the motions in least motions."""
+        gain = 1 / (2 * self.settings.least_motion)
+        offset = [(0, 3), (1, 3), (0, 1), (1, 1), (0, 1 / 3), (1, 1 / 3), (8, 3), (8, 1)]
+        motions = [(row, gain) for vector in (1, 2, 3) for row in (2 * vector, 2 * vector + 1, 8 + vector)]
+        return np.stack([factor * np.eye(12, dtype="float32")[row] for row, factor in offset + motions], 1)
+
+    def _stirred(self, now: Situation, speed: Tensor) -> Tensor:
         """[B,M,1]: whether it touches an object that is moving. That may be itself, as it coasts or falls."""
         slowest, touch = self.settings.least_motion, self.settings.touch_radii
-        moving = now.used * _ramp(length(now.velocity[..., :2]), slowest, 2 * slowest)
+        moving = now.used * _ramp(speed, slowest, 2 * slowest)
         centres = now.outline[..., :2]
         gaps = length(centres[:, :, None] - centres[:, None])[..., 0] / (now.radius + ops.swapaxes(now.radius, 1, 2))
         return ops.max(_ramp(gaps, touch, _FIRM * touch) * ops.swapaxes(moving, 1, 2), -1, keepdims=True)
 
 
 def length(vectors: Tensor) -> Tensor:
-    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-8)
+    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + _TINY)
 
 
 def _ramp(values: Tensor, off: float, on: float) -> Tensor:

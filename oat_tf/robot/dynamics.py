@@ -12,7 +12,7 @@ from oat_tf.layers.alignnet import Alignment, MemoryAlignNet, merge
 from oat_tf.layers.base_dynamics import BaseDynamics, assign, repeat
 from oat_tf.layers.cores import Core
 from oat_tf.layers.dynamics import alignment_terms
-from oat_tf.layers.geometry import AREA, CENTRE
+from oat_tf.layers.geometry import AREA
 from oat_tf.layers.percept import FeatureWeights
 from oat_tf.noise import Noise
 from oat_tf.robot.arm import Arm, Hands
@@ -91,16 +91,17 @@ class RobotDynamics(BaseDynamics):
         width, arm = state.latent.shape[-1], self.arm
         joints, last_joints = (joints_of(latents, self.joint_count) for latents in (state.latent, state.previous))
         action = arm.actions.scaled(action)
-        last_action = ops.where(state.stepped[:, ROBOT] > 0, state.action[:, ROBOT], action)
+        last_action = action + state.stepped[:, ROBOT] * (state.action[:, ROBOT] - action)
         inputs = arm.inputs(joints, last_joints, action, last_action)
         # The arm has a loss of its own. From that of the objects it would learn to reach wherever they are.
         moved = ops.stop_gradient(arm.advance(joints, inputs))
-        robot = robot_latent(self.locate(moved), moved, width)
+        centre = self.locate(moved)
+        robot = robot_latent(centre, moved, width)
 
         now = self._situation(state, ops.stack([last_joints, joints, moved], 1))
         doing = ops.concatenate([joints, action], -1) + jitter
         doing = ops.concatenate([doing, ops.tanh(arm.joints.change(moved, joints))], -1)[:, None]
-        outcome = self.contact.step(now, doing, robot[..., CENTRE], state.recurrent[:, ROBOT:, :-1])
+        outcome = self.contact.step(now, doing, centre[:, None], state.recurrent[:, ROBOT:, :-1])
         limit, inertia = self.settings.transition.latent_limit, self.settings.transition.visibility_inertia
         objects = ops.clip(state.latent[:, OBJECTS] + from_outline(outcome.change, width), -limit, limit)
         latent = ops.concatenate([state.latent[:, :ROBOT], robot, objects], 1) * state.used
@@ -123,15 +124,18 @@ class RobotDynamics(BaseDynamics):
         objects = SlotState(*(field[:, OBJECTS] for field in state))
         outline = outline_of(objects.latent)
         hands = ops.stop_gradient(self.hands.place(ops.reshape(joints, (-1, self.joint_count))))
-        last, present, coming = ops.unstack(ops.reshape(hands, (-1, 3, *hands.shape[1:])), axis=1)
-        nearest = self.hands.nearest(present, outline[..., :2])
+        _, count, width = hands.shape
+        hands = ops.reshape(ops.swapaxes(ops.reshape(hands, (-1, 3, count, width)), 1, 2), (-1, count, 3 * width))
+        # The present outline, and its last and its next change.
+        hands = ops.matmul(hands, np.kron([[0, -1, 0], [1, 1, -1], [0, 0, 1]], np.eye(width)).astype("float32"))
+        hand, hand_velocity, hand_step = ops.split(self.hands.nearest(hands, outline[..., :2]), 3, -1)
         return Situation(
             outline=outline,
-            velocity=outline - outline_of(objects.previous),
+            velocity=outline_of(objects.latent - objects.previous),
             radius=ops.stop_gradient(radius(objects.latent[..., AREA], self.size)),
-            hand=ops.matmul(nearest, present),
-            hand_velocity=ops.matmul(nearest, present - last),
-            hand_step=ops.matmul(nearest, coming - present),
+            hand=hand,
+            hand_velocity=hand_velocity,
+            hand_step=hand_step,
             held=objects.recurrent[..., -1:],
             flags=ops.concatenate([objects.visibility, objects.stepped, 1 - ops.minimum(objects.age, 1)], -1),
             used=objects.used,

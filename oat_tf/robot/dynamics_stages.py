@@ -88,7 +88,7 @@ class ArmStage(DynamicsStage):
         use = np.mean(hands.misfits(self.poses, self.moving)[1], 0)
         hands.in_use.assign((use >= min(hands.settings.least_hand_use, use.max())).astype("float32"))
         places, centres = hands.place(self.aside[0]), self.aside[1][:, None, :2]
-        offsets = ops.matmul(hands.nearest(places, centres), places)[..., :2] - centres
+        offsets = hands.nearest(places, centres)[..., :2] - centres
         hands.spread.assign(np.median(np.linalg.norm(offsets, axis=-1)))
 
 

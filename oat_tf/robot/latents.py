@@ -26,7 +26,8 @@ def from_outline(outlines: Tensor, width: int) -> Tensor:
 
 def robot_latent(centre: Tensor, joints: Tensor, width: int) -> Tensor:
     """[B,1,F-1], from its centroid [B,2] and its scaled joints [B,J]."""
-    return widened(ops.concatenate([widened(centre, GEOMETRY), joints], -1), width)[:, None]
+    places = np.r_[CENTRE, GEOMETRY : GEOMETRY + joints.shape[-1]]
+    return ops.matmul(ops.concatenate([centre, joints], -1), np.eye(width, dtype="float32")[places])[:, None]
 
 
 def joints_of(latents: Tensor, count: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Rewrites of the converter's output that keep its results and let ONNX Runtime run it faster."""
+"""Mends the converter's clumsiest habits, in place and in any graph."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,6 @@ _END = 10**9  # the least that the converter writes for "to the end"
 
 
 def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
-    """At a batch of one, a node's overhead outweighs its arithmetic, so most rewrites remove nodes."""
     model = onnx.shape_inference.infer_shapes(model)
     _simplify(model.graph, {})
     return model

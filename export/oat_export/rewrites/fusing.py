@@ -1,0 +1,144 @@
+"""Folds arithmetic with constants into the products beside it, and into itself."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from oat_export.rewrites import values as v
+from oat_export.rewrites.values import Value
+
+Users = Mapping[Value, list[Value | None]]
+
+# (x - mean) / scale loses digits as x / scale - mean / scale, so a larger shift than this stays where it is.
+_LARGEST_SHIFT = 16
+_ROUNDS = 2
+
+
+class Run(NamedTuple):
+    """`steps` operations, which together give `scale * base + shift`."""
+
+    base: Value
+    scale: np.ndarray
+    shift: np.ndarray
+    steps: int
+
+    @property
+    def mild(self) -> bool:
+        return bool(np.abs(self.shift).max() <= _LARGEST_SHIFT)
+
+    def by_column(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The scale and the shift, if they vary along the last axis alone."""
+        width = self.base.shape[-1]
+        if isinstance(width, v.Free) or any(max(x.shape[:-1], default=1) > 1 for x in (self.scale, self.shift)):
+            return None
+        return np.broadcast_to(self.scale.ravel(), width), np.broadcast_to(self.shift.ravel(), width)
+
+
+def fused(outputs: Sequence[Value]) -> list[Value]:
+    for _, rule in itertools.product(range(_ROUNDS), (_after_product, _before_product, _shortened)):
+        outputs = v.rebuilt(outputs, functools.partial(rule, v.users(outputs)))
+    return list(outputs)
+
+
+def _step(value: Value) -> Run | None:
+    """The value as one operation with a constant, if it is that."""
+    if value.dtype != v.FLOAT or value.op not in ("Add", "Sub", "Mul", "Div", "Neg"):
+        return None
+    one, zero = np.ones(()), np.zeros(())
+    if value.op == "Neg":
+        return Run(value.inputs[0], -one, zero, 1)
+    flipped = value.inputs[0].op == "Constant"
+    x, number = value.inputs[::-1] if flipped else value.inputs
+    if number.op != "Constant" or x.shape != value.shape or not np.isfinite(c := number["array"].astype(float)).all():
+        return None
+    if value.op == "Div":
+        return None if flipped or not c.all() else Run(x, 1 / c, zero, 1)
+    forms = {"Add": (one, c), "Mul": (c, zero), "Sub": (-one, c) if flipped else (one, -c)}
+    return Run(x, *forms[value.op], 1)
+
+
+def _run(value: Value, users: Users) -> Run:
+    """The operations with constants that lead to `value`, back to the first result that has another use."""
+    run = Run(value, np.ones(()), np.zeros(()), 0)
+    while (not run.steps or len(users[run.base]) == 1) and (step := _step(run.base)):
+        run = Run(step.base, run.scale * step.scale, run.scale * step.shift + run.shift, run.steps + 1)
+    return run
+
+
+def _columns_after(product: Value, users: Users) -> dict[Value, tuple[slice, Run]]:
+    """The ends of the runs that are the only use of a product, or of some of its columns."""
+    readers, last = users[product], len(product.shape) - 1
+    parts = {product: slice(None)}
+    if all(reader and reader.op == "Slice" and reader["axis"] == last for reader in readers):
+        parts = {reader: slice(reader["start"], reader["stop"]) for reader in readers if reader}
+        if any(a.stop > b.start for a, b in itertools.pairwise(sorted(parts.values(), key=lambda part: part.start))):
+            return {}
+    found = {}
+    for part, columns in parts.items():
+        end = part
+        while len(users[end]) == 1 and (user := users[end][0]) and (step := _step(user)) and step.by_column():
+            end = user
+        if end is not part and (run := _run(end, users)).base is part:
+            found[end] = columns, run
+    return found
+
+
+def _after_product(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """a * (x @ W + b) + c is x @ (a * W) + (a * b + c)."""
+    if value.op == "Linear":
+        runs = _columns_after(value, users)
+        kernel, bias = value["kernel"].astype(float), value["bias"].astype(float)
+        for columns, run in runs.values():
+            kernel[:, columns] *= run.scale.ravel()
+            bias[columns] = run.scale.ravel() * bias[columns] + run.shift.ravel()
+        return v.linear(new[value.inputs[0]], kernel, bias) if runs else None
+    base = _run(value, users).base
+    product = base.inputs[0] if base.op == "Slice" else base
+    return new[base] if product.op == "Linear" and value in _columns_after(product, users) else None
+
+
+def _before_product(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """(a * x + c) @ W is x @ (a * W) + c @ W, also for each piece of a joined x. Two products may become one."""
+    if value.op != "Linear":
+        return None
+    (x,), kernel, bias, last = value.inputs, value["kernel"].astype(float), value["bias"], len(value.shape) - 1
+    if x.op == "Linear" and len(users[x]) == 1 and (inner := new[x]).op == "Linear":
+        if len(inner["kernel"]) * kernel.shape[1] > inner["kernel"].size + kernel.size:
+            return None
+        return v.linear(inner.inputs[0], inner["kernel"] @ kernel, inner["bias"] @ kernel + bias)
+    pieces = x.inputs if x.op == "Concat" and x["axis"] == last and len(users[x]) == 1 else [x]
+    bases, start = [], 0
+    for piece in pieces:
+        run, rows = _run(piece, users), slice(start, start := start + v.both(piece.shape[-1])[0])
+        if run.steps and run.mild and (columns := run.by_column()):
+            bias = bias + columns[1] @ kernel[rows]
+            kernel[rows] *= columns[0][:, None]
+            piece = run.base
+        bases.append(piece)
+    return None if bases == list(pieces) else v.linear(v.joined([new[base] for base in bases], last), kernel, bias)
+
+
+def _shortened(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """A run takes two operations at most, and none of its own before a clip to 0..1."""
+    if value.op == "Clip" and value.dtype == v.FLOAT and (value["low"], value["high"]) == (0, 1):
+        run = _run(value.inputs[0], users)
+        if run.mild and run.scale.size == run.shift.size == 1:
+            slope = {"alpha": run.scale.item(), "beta": run.shift.item()}
+            return v.elementwise("HardSigmoid", [new[run.base]], v.FLOAT, **slope)
+    if value.op == "Pow" and value.inputs[1].op == "Constant" and value.inputs[1]["array"].ravel().tolist() == [2]:
+        return dataclasses.replace(value, op="Mul", inputs=(new[value.inputs[0]],) * 2)
+    run = _run(value, users)
+    if not run.steps or not run.mild:
+        return None
+    x, scale, shift = new[run.base], v.constant(run.scale, v.FLOAT), v.constant(run.shift, v.FLOAT)
+    if (run.scale == -1).all():
+        return v.elementwise("Sub", [shift, x], v.FLOAT)
+    scales, shifts = (run.scale != 1).any(), run.shift.any()
+    if run.steps <= int(scales) + int(shifts):
+        return None
+    x = v.elementwise("Mul", [x, scale], v.FLOAT) if scales else x
+    return v.elementwise("Add", [x, shift], v.FLOAT) if shifts else x
