@@ -70,16 +70,15 @@ class Background(keras.layers.Layer):
         """A code [B,F-1] to a picture [B,H,W,3]."""
         (height, width), (rows, columns) = self.size, self.cells
         hidden = self.hidden(code)
-        change = ops.reshape(self._change(hidden), (-1, rows, columns * 3))
-        across = np.kron(_stretch(columns, width).T, np.eye(3, dtype="float32"))
-        change = ops.matmul(_stretch(rows, height), ops.matmul(change, across))
+        # Colour by colour, since both the products and the broadcasts are slow with a short last axis.
+        change = ops.transpose(self._change(hidden), (0, 3, 1, 2))
+        change = ops.matmul(_stretch(rows, height), ops.matmul(change, _stretch(columns, width).T))
         gain = 1 + self.settings.gain_scale * full_precision(self.gain(hidden))
         shift = self.settings.largest_shift * max(self.size) * ops.tanh(full_precision(self.shift(hidden)) / 2)
-        plate = ops.matmul(_slide(height, shift[:, 0]), ops.reshape(self.plate, (height, width * 3)))
-        plate *= ops.tile(gain, (1, width))[:, None]
-        plate = ops.reshape(ops.swapaxes(ops.reshape(plate, (-1, height, width, 3)), 1, 2), (-1, width, height * 3))
-        plate = ops.reshape(ops.matmul(_slide(width, shift[:, 1]), plate), (-1, width, height, 3))
-        return ops.swapaxes(plate, 1, 2) + ops.reshape(change, (-1, height, width, 3))
+        plate = ops.reshape(ops.transpose(self.plate, (2, 0, 1)), (3 * height, width))
+        plate = ops.reshape(ops.matmul(plate, ops.swapaxes(_slide(width, shift[:, 1]), 1, 2)), (-1, 3, height, width))
+        plate = ops.matmul(_slide(height, shift[:, 0])[:, None], plate)
+        return ops.transpose(gain[:, :, None, None] * plate + change, (0, 2, 3, 1))
 
     def patchiness(self, code: Tensor) -> Tensor:
         """[B]: how unevenly a code [B,F-1] tints the plate, as squared steps in hue between neighbouring cells.

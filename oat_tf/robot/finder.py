@@ -24,6 +24,8 @@ from oat_tf.tensors import (
     take_pixels,
 )
 
+_IS_CENTRE = np.array([1, 1, 0, 0, 0], "float32")
+
 
 class Votes(NamedTuple):
     """C counts the cells."""
@@ -146,22 +148,25 @@ class Finder(keras.layers.Layer):
     def _agree(self, wholes: Tensor, seed: Tensor) -> Tensor:
         """[B,1,C]: whether each vote in [B,WHOLE,C] is for the object `seed` [B,1,WHOLE], by its centre and colour."""
         reach = self.settings.vote_radii * radius(seed[..., OUTLINE - 1 : OUTLINE], self.size)
-        squares = ops.square(wholes - ops.swapaxes(seed, 1, 2))
-        distances = ops.sum(squares[:, :2], 1, keepdims=True) / ops.square(reach)
-        distances += ops.sum(squares[:, OUTLINE:], 1, keepdims=True) / (2 * self.settings.vote_colours) ** 2
-        return ops.clip(3 - 2.5 * distances, 0, 1)
+        colour = np.float32(1 / (2 * self.settings.vote_colours) ** 2)
+        weights = _IS_CENTRE / ops.square(reach) + colour * (1 - _IS_CENTRE)
+        squares = ops.square(_marks(wholes) - _marks(ops.swapaxes(seed, 1, 2)))
+        return ops.clip(3 - 2.5 * ops.matmul(weights, squares), 0, 1)
 
     def _by_cell(self, planes: Tensor) -> Tensor:
         images = pad_to_multiple(ops.reshape(planes, (-1, *self.size, 1)), self.side)
         return ops.reshape(ops.average_pool(images, self.side, self.side), (-1, 1, math.prod(self.cells)))
 
     def _by_pixel(self, planes: Tensor) -> Tensor:
-        down, across = (
-            np.eye(cells, dtype="float32").repeat(self.side, 0)[:count]
-            for cells, count in zip(self.cells, self.size, strict=True)
-        )
-        images = ops.matmul(down, ops.matmul(ops.reshape(planes, (-1, *self.cells)), across.T))
-        return ops.reshape(images, (-1, planes.shape[1], math.prod(self.size)))
+        across = np.eye(self.cells[1], dtype="float32").repeat(self.side, 1)[:, : self.size[1]]
+        rows = ops.matmul(ops.reshape(planes, (-1, self.cells[1])), across)
+        images = ops.reshape(ops.concatenate([rows] * self.side, -1), (-1, self.cells[0] * self.side, self.size[1]))
+        return ops.reshape(images[:, : self.size[0]], (-1, planes.shape[1], math.prod(self.size)))
+
+
+def _marks(wholes: Tensor) -> Tensor:
+    """The centre and the colour [B,5,·] of [B,WHOLE,·]."""
+    return ops.concatenate([wholes[:, :2], wholes[:, OUTLINE:]], 1)
 
 
 def radius(area: Tensor, size: Size) -> Tensor:

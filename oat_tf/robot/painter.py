@@ -10,6 +10,8 @@ from oat_tf.layers.dense import Dense
 from oat_tf.robot.cells import as_planes, doubled
 from oat_tf.tensors import Size, Tensor, full_precision, silu
 
+_PLANES = 5  # those of a Drawing
+
 
 class Drawing(NamedTuple):
     logits: Tensor
@@ -32,7 +34,8 @@ class Painter(keras.layers.Layer):
         self.layout = Dense(math.prod(self.coarse), silu)
         self.sharpen = [layers.Conv2D(4 * width * channels, 3, padding="same", activation="relu") for width in (4, 3)]
         self.sharpen.append(layers.Conv2D(8 * channels, 3, padding="same", activation="relu"))
-        self.pixels = layers.Conv2D(5 * side**2, 2, padding="same", kernel_initializer="zeros")
+        self.pixels = layers.Conv2D(_PLANES * side**2, 2, padding="same", kernel_initializer="zeros")
+        self.pixels.build((None, None, None, 2 * channels))
         self.centre = [Dense(4 * channels, silu), Dense(2)]
         self.built = True
 
@@ -45,12 +48,25 @@ class Painter(keras.layers.Layer):
 
         Only two numbers pass from the code, which is enough for a nudged camera and too few to stand in for the joints.
         """
+        planes = as_planes(full_precision(self.pixels(self._features(joints, scene))), self.side, self.size)
+        logits, in_front, colours = ops.split(planes, [1, 2], 1)
+        return Drawing(_logits(logits), 3 * in_front + 1, 0.4 + 0.5 * colours)
+
+    def cover(self, joints: Tensor, scene: Tensor) -> Tensor:
+        """The `logits` of `paint` alone, which is all that tracking needs."""
+        kernel, bias = (weight[..., ::_PLANES] for weight in (self.pixels.kernel, self.pixels.bias))
+        cells = ops.conv(full_precision(self._features(joints, scene)), full_precision(kernel), padding="same")
+        return _logits(as_planes(cells + full_precision(bias), self.side, self.size))
+
+    def _features(self, joints: Tensor, scene: Tensor) -> Tensor:
         hidden = ops.concatenate([joints, full_precision(self.camera(scene))], -1)
         for layer in self.pose:
             hidden = layer(hidden)
         hidden = ops.reshape(self.layout(hidden), (-1, *self.coarse))
         for layer in self.sharpen:
             hidden = doubled(layer(hidden))
-        planes = as_planes(full_precision(self.pixels(hidden)), self.side, self.size)
-        logits, in_front, colours = ops.split(planes, [1, 2], 1)
-        return Drawing(3 * logits - 2, 3 * in_front + 1, 0.4 + 0.5 * colours)
+        return hidden
+
+
+def _logits(plane: Tensor) -> Tensor:
+    return 3 * plane - 2

@@ -103,13 +103,14 @@ class RobotMONet(MONet):
         if noise is not None:
             joints += settings.joint_noise * noise.normal(ops.shape(joints)[0], joints.shape[1])
         pixels, backdrop = planes(ops.cast(frames, "float32") / 255), planes(view.background.decode(scene))
-        robot = self.painter.paint(joints, scene)
+        robot = None if noise is None else self.painter.paint(joints, scene)
+        covers = self.painter.cover(joints, scene) if robot is None else robot.logits
         misfit = ops.sum(ops.square(pixels - backdrop), 1, keepdims=True)
         differs = ops.stop_gradient(ops.clip(2 * ops.sqrt(misfit) / view.threshold - 1.5, 0, 1))
         free = 1 - ops.sum(found.masks, 1, keepdims=True)
-        is_robot = ops.stop_gradient(ops.sigmoid(robot.logits + settings.evidence * (2 * differs - 1)))
+        is_robot = ops.stop_gradient(ops.sigmoid(covers + settings.evidence * (2 * differs - 1)))
         masks = ops.concatenate([free * (1 - is_robot), free * is_robot, found.masks], 1)
-        if noise is None:
+        if noise is None or robot is None:
             return Percept(detections, self._nudged(masks, nudge), {})
         seen = pictures.Seen(pixels, ops.stop_gradient(backdrop), differs, masks, self.size)
         terms = {

@@ -122,6 +122,19 @@ def _before_product(users: Users, value: Value, new: Mapping[Value, Value]) -> V
     return None if bases == list(pieces) else v.linear(v.joined([new[base] for base in bases], last), kernel, bias)
 
 
+def _clipped(value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """`Clip` is several times faster than `Min` or `Max` with a number, and one can do the work of both."""
+    x, bound = sorted((new[x] for x in value.inputs), key=lambda x: x.op == "Constant")
+    if bound.op != "Constant" or bound["array"].size != 1:
+        return None
+    number = bound["array"].reshape(())
+    if value.op == "Min":
+        return v.elementwise("Clip", [x], v.FLOAT, low=None, high=number)
+    if x.op == "Clip" and x["low"] is None and x["high"] is not None and number <= x["high"]:
+        return v.elementwise("Clip", x.inputs, v.FLOAT, low=number, high=x["high"])
+    return v.elementwise("Clip", [x], v.FLOAT, low=number, high=None)
+
+
 def _shortened(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
     """A run takes two operations at most, and none of its own before a clip to 0..1."""
     if value.op == "Clip" and value.dtype == v.FLOAT and (value["low"], value["high"]) == (0, 1):
@@ -129,6 +142,8 @@ def _shortened(users: Users, value: Value, new: Mapping[Value, Value]) -> Value 
         if run.mild and run.scale.size == run.shift.size == 1:
             slope = {"alpha": run.scale.item(), "beta": run.shift.item()}
             return v.elementwise("HardSigmoid", [new[run.base]], v.FLOAT, **slope)
+    if value.op in ("Min", "Max") and value.dtype == v.FLOAT and len(value.inputs) == 2:
+        return _clipped(value, new)
     if value.op == "Pow" and value.inputs[1].op == "Constant" and value.inputs[1]["array"].ravel().tolist() == [2]:
         return dataclasses.replace(value, op="Mul", inputs=(new[value.inputs[0]],) * 2)
     run = _run(value, users)

@@ -30,6 +30,7 @@ def _simplify(graph: onnx.GraphProto, outer: Constants) -> None:
         _keep_leading_axes(node, makers, constants, ranks)
         _use_clip(node, makers, constants)
         _skip_whole_slice(node, constants)
+        _count_from_end(node, makers, constants)
     _prune(graph)
     del graph.value_info[:]
 
@@ -104,6 +105,30 @@ def _skip_whole_slice(node: onnx.NodeProto, constants: Constants) -> None:
         starts, ends, _, steps = (set(_value(name, constants)) for name in node.input[1:])
         if starts == {0} and steps == {1} and min(ends, default=0) >= _END:
             node.CopyFrom(helper.make_node("Identity", node.input[:1], node.output, node.name))
+
+
+def _count_from_end(node: onnx.NodeProto, makers: dict[str, onnx.NodeProto], constants: Constants) -> None:
+    """Keras's `take` reads at `where(i < 0, i + length, i)`, which is where `Gather` reads for `i`."""
+
+    def uncast(name: str) -> str:
+        return uncast(makers[name].input[0]) if name in makers and makers[name].op_type == "Cast" else name
+
+    def made(name: str, kind: str) -> list[str]:
+        maker = makers.get(uncast(name))
+        return list(maker.input) if maker and maker.op_type == kind else []
+
+    def is_length(name: str) -> bool:
+        cut, axis = made((made(name, "Squeeze") or [""])[0], "Slice"), [a.i for a in node.attribute] or [0]
+        return bool(cut) and made(cut[0], "Shape") == node.input[:1] and _value(cut[1], constants) == axis
+
+    # The converter writes `where` as a sum of two products, with the condition and with its opposite.
+    terms = made(node.input[1], "Add") if node.op_type == "Gather" else []
+    if len(factors := [name for term in terms for name in made(term, "Mul")]) == 4:
+        negative, wrapped, index, opposite = factors
+        test, moved = made(negative, "Less"), made(wrapped, "Add")
+        tested = test and uncast(test[0]) == uncast(index) and _value(test[1], constants) == [0]
+        if tested and made(opposite, "Not") == [uncast(negative)] and moved[:1] == [index] and is_length(moved[1]):
+            node.input[1] = index
 
 
 def _value(name: str, constants: Constants) -> list:

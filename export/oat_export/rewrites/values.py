@@ -13,6 +13,7 @@ Shapes are measured, by running the graph on inputs of two sizes. These operatio
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -116,9 +117,30 @@ def reshaped(x: Value, shape: Shape) -> Value:
     if [x.shape[axis] for axis in long] == [size for size in shape if size != 1]:
         axes = iter(long)
         return viewed(x, [None if size == 1 else next(axes) for size in shape])
-    if x.op == "Reshape" or (x.op == "View" and (kept := [a for a in x["axes"] if a is not None]) == sorted(kept)):
+    if x.op == "Reshape" or (x.op == "View" and not _turns(x)):
         return reshaped(x.inputs[0], shape)
+    if x.op == "View" and (runs := _runs(x, shape)):
+        order = sorted(range(len(shape)), key=lambda axis: runs[axis])
+        return viewed(reshaped(x.inputs[0], tuple(shape[axis] for axis in order)), np.argsort(order).tolist())
     return Value("Reshape", (x,), shape, x.dtype)
+
+
+def _turns(view: Value) -> bool:
+    kept = [axis for axis in view["axes"] if axis is not None]
+    return kept != sorted(kept)
+
+
+def _runs(view: Value, shape: Shape) -> list[list[int]] | None:
+    """The input's axes that each axis of `shape` merges, if they already lie side by side there."""
+    waiting, runs = [axis for axis in view["axes"] if axis is not None], []
+    for size in shape:
+        run: list[int] = []
+        while (length := each(lambda *sizes: math.prod(sizes), 1, *(view.inputs[0].shape[a] for a in run))) != size:
+            if not waiting or both(length) > both(size) or (run and waiting[0] != run[-1] + 1):
+                return None
+            run.append(waiting.pop(0))
+        runs.append(run)
+    return runs
 
 
 def joined(pieces: Sequence[Value], axis: int) -> Value:
@@ -142,7 +164,7 @@ def sliced(x: Value, axis: int, start: Size, stop: Size, deep: bool = False) -> 
         return filled(x["number"], shape, x.dtype)
     if x.op == "Constant":
         return constant(x["array"].take(range(both(start)[0], both(stop)[0]), axis))
-    if x.op == "View" and x["axes"][axis] is not None:
+    if x.op == "View" and not _turns(x):
         return viewed(sliced(x.inputs[0], x["axes"][axis], start, stop, deep), x["axes"])
     if x.op == "Slice" and x["axis"] == axis:
         ends = [each(int.__add__, x["start"], end) for end in (start, stop)]
