@@ -1,6 +1,7 @@
 """Writes the graphs as ONNX."""
 
 import contextlib
+import gc
 import logging
 import os
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ def _loop(graphs: Graphs) -> onnx.ModelProto | None:
 
 
 def _converted(function: Any, inputs: list[tf.TensorSpec]) -> onnx.ModelProto:
-    with _quiet(), _in_place():
+    with _quiet(), _in_place(), _uncollected():
         return simplified(tf2onnx.convert.from_function(function, inputs, opset=OPSET)[0])
 
 
@@ -50,6 +51,18 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         logging.disable(before)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """The converter makes millions of small objects, and each search for cycles walks all of TensorFlow's too."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @contextlib.contextmanager

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from pathlib import Path
-from typing import Any, Callable, Dict, Mapping, Protocol, Sequence
+from typing import Any, Callable, ContextManager, Dict, Mapping, Protocol, Sequence
 
 import numpy as np
 
 from oat_runtime.errors import OatError
 
 CPU = "CPUExecutionProvider"
+# These allow a session one run at a time, and no plan of its memory.
+ONE_AT_A_TIME = ("DmlExecutionProvider",)
 GRAPHS = ("encode", "align", "merge", "unroll", "decode")
 Arrays = Dict[str, np.ndarray]
 
@@ -49,15 +52,17 @@ class OnnxBackend:
         self._names = [provider if isinstance(provider, str) else provider[0] for provider in self._providers]
         self._require(onnxruntime.get_available_providers(), "is not in this build of ONNX Runtime, which has")
         self._threads = threads or min(usable_cores(), 4)
-        self._sessions: dict[str, tuple[Any, list[str]]] = {}
+        self._sessions: dict[str, tuple[Any, list[str], ContextManager[Any]]] = {}
+        self._one_at_a_time = any(name in ONE_AT_A_TIME for name in self._names)
         self._opening = threading.Lock()
         self.lanes = self._threads if self._names == [CPU] else 1
 
     def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
-        session, outputs = self._sessions.get(graph) or self._open(graph)
-        return dict(zip(outputs, session.run(outputs, inputs)))
+        session, outputs, turn = self._sessions.get(graph) or self._open(graph)
+        with turn:
+            return dict(zip(outputs, session.run(outputs, inputs)))
 
-    def _open(self, graph: str) -> tuple[Any, list[str]]:
+    def _open(self, graph: str) -> tuple[Any, list[str], ContextManager[Any]]:
         with self._opening:
             if graph not in self._sessions:
                 model = self._unopened[graph]
@@ -65,13 +70,15 @@ class OnnxBackend:
                 # Left alone, ONNX Runtime moves to the CPU when a provider fails, at the start or in a later run.
                 session.disable_fallback()
                 self._require(session.get_providers(), "failed to start (check its drivers), which leaves")
-                self._sessions[graph] = session, [output.name for output in session.get_outputs()]
+                turn: ContextManager[Any] = threading.Lock() if self._one_at_a_time else contextlib.nullcontext()
+                self._sessions[graph] = session, [output.name for output in session.get_outputs()], turn
                 del self._unopened[graph]
         return self._sessions[graph]
 
     def _options(self, graph: str) -> Any:
         options = self._runtime.SessionOptions()
         options.log_severity_level = 3
+        options.enable_mem_pattern = not self._one_at_a_time
         # Only the graphs on pixels have operations large enough to share out. Unrolls are shared out by candidate.
         options.intra_op_num_threads = self._threads if graph in ("encode", "decode") else 1
         # Each session has its own pool, and one that spins takes the core from the next graph and from the robot.

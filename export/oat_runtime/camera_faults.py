@@ -34,10 +34,12 @@ class Look:
 
     @classmethod
     def of(cls, frame: np.ndarray, settings: CameraSettings) -> Look:
-        patches = np.asarray(Image.fromarray(frame).resize((settings.patches,) * 2, FILTERS.BOX), np.float32) / 255
-        contrast = max(np.abs(np.diff(patches, axis=axis)).max() for axis in (0, 1))
-        roughness = sum(np.abs(np.diff(frame.astype(np.int16), axis=axis)).mean() for axis in (0, 1)) / (2 * 255)
-        return cls(patches, float(contrast), float(roughness), zlib.crc32(frame.tobytes()))
+        content = frame.tobytes()
+        coarse = Image.frombytes("RGB", frame.shape[1::-1], content).resize((settings.patches,) * 2, FILTERS.BOX)
+        patches = np.frombuffer(coarse.tobytes(), np.uint8).reshape(settings.patches, -1, 3)
+        contrast = max(int(edges.max()) for edges in _edges(patches)) / 255
+        roughness = sum(int(edges.sum(dtype=np.uint32)) / edges.size for edges in _edges(frame)) / (2 * 255)
+        return cls(patches / np.float32(255), contrast, roughness, zlib.crc32(content))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -87,9 +89,15 @@ class CameraHistory:
         return CameraHistory(look, self.support + 1, 0, usual, self.repeats + surprised if repeated else 0)
 
 
+def _edges(image: np.ndarray) -> list[np.ndarray]:
+    """How much each value of a uint8 image differs from the next one down, and from the next one across."""
+    return [np.maximum(a, b) - np.minimum(a, b) for a, b in ((image[1:], image[:-1]), (image[:, 1:], image[:, :-1]))]
+
+
 def changed_share(now: np.ndarray, before: np.ndarray, settings: CameraSettings) -> float:
     """The share of the patches `now` [P,P,3] whose colour was not near there `before`, or the other way round."""
-    if np.mean(np.abs(now - before).max(-1) > settings.new_colour) <= settings.changed_share:
+    red, green, blue = (np.abs(now - before) > settings.new_colour).reshape(-1, 3).T
+    if np.count_nonzero(red | green | blue) <= settings.changed_share * len(red):
         return 0.0  # too few to matter, as in nearly every frame of a fixed camera
     gain = np.clip(np.median((now + 1 / 255) / (before + 1 / 255)), 1 / settings.most_gain, settings.most_gain)
     expected = before, np.minimum(gain * before, 1)

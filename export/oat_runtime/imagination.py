@@ -14,7 +14,7 @@ from oat_runtime.errors import OatError
 from oat_runtime.results import FREE, Future, Picture, Slots, State, public_fields
 
 UNROLL_BATCH, DECODE_BATCH = 128, 4
-LEAST_PER_LANE = 16
+LEAST_PER_LANE = 10
 
 
 class Imagination:
@@ -56,8 +56,12 @@ class Imagination:
         if lanes == 1 and len(actions) <= UNROLL_BATCH:
             return self._piece(actions, states)
         count = min(len(actions), lanes * -(-len(actions) // (UNROLL_BATCH * lanes)))
-        with ThreadPoolExecutor(lanes) as pool:
-            unrolled = list(pool.map(self._piece, np.array_split(actions, count), np.array_split(states, count)))
+        pieces = list(zip(np.array_split(actions, count), np.array_split(states, count)))
+        share = -(-count // lanes)
+        # This thread takes a share, and so starts one thread fewer.
+        with ThreadPoolExecutor(max(lanes - 1, 1)) as pool:
+            others = [pool.submit(self._piece, *piece) for piece in pieces[share:]]
+            unrolled = [self._piece(*piece) for piece in pieces[:share]] + [other.result() for other in others]
         return {name: np.concatenate([piece[name] for piece in unrolled]) for name in unrolled[0]}
 
     def future(self, unrolled: Arrays, actions: np.ndarray) -> Future:

@@ -87,7 +87,7 @@ class Tracker:
         return dataclasses.replace(
             predicted,
             memory=_finite(merged["merged"]),
-            objects=Objects(**fields, surprise=surprise, labels=label_of_detection[encoded["masks"][0].argmax(0)]),
+            objects=Objects(**fields, surprise=surprise, labels=_labels(encoded["masks"][0], label_of_detection)),
             colours=np.where(colours.any(-1, keepdims=True), colours, predicted.colours),
             next_id=predicted.next_id + int(new.sum()),
             joints=observation.joints,
@@ -96,6 +96,13 @@ class Tracker:
     def _unseen(self, described: Arrays, ids: np.ndarray) -> Objects:
         fields = public_fields(self._description, described, ids)
         return Objects(**fields, surprise=np.zeros(len(ids), np.float32), labels=None)
+
+
+def _labels(masks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`labels[masks.argmax(0)]` for masks [K,H,W], in a fraction of the time that NumPy takes along a first axis."""
+    count = len(masks)
+    from_last = (masks == masks.max(0)) * np.arange(count, 0, -1, dtype=np.uint8)[:, None, None]
+    return np.append(labels[:1], labels[::-1]).take(from_last.max(0))
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

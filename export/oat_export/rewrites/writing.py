@@ -205,9 +205,9 @@ class Writer:
                 end if isinstance(end, int) else v.minus(end, size) or _END for end in (value["start"], value["stop"])
             ]
             return self.node("Slice", *names, *(self.constant([number], v.INT) for number in (*ends, *axes)))
-        if value.op == "ReduceSum" and self._batch is None and axes == [len(value.shape) - 2] and value.dtype == v.FLOAT:
-            if isinstance(count := value.inputs[0].shape[-2], int):  # at a batch of one, a product is far quicker
-                return self.node("MatMul", self.constant(np.ones((1, count)), v.FLOAT), *names)
+        count = value.inputs[0].shape[-2] if self._batch is None and axes == [len(value.shape) - 2] else None
+        if value.op == "ReduceSum" and value.dtype == v.FLOAT and isinstance(count, int):
+            return self.node("MatMul", self.constant(np.ones((1, count)), v.FLOAT), *names)  # quicker at a batch of one
         if value.op == "ReduceSum":
             return self.node(value.op, *names, self.constant(axes, v.INT))
         return self.node(value.op, *names, axes=axes)
