@@ -9,8 +9,6 @@ from tyro.conf import Positional
 
 import oat_data
 from benchmarks.doubt import can, cubes
-from benchmarks.doubt.scores import tick_share
-from benchmarks.grasping.cubes import as_episode
 from benchmarks.quality.figure import Figure
 from benchmarks.quality.running import Benchmark, run
 from oat_runtime import StreamWarning, WorldModel
@@ -24,9 +22,7 @@ class Cubes(Benchmark):
     branches: Positional[Path]
 
     def measure(self, world: WorldModel) -> list[Figure]:
-        world.description.calibrated("doubt")
-        first = as_episode(dict(np.load(min(self.trials.glob("*.npz")))))
-        return [*cubes.measure(world, self.trials, dict(np.load(self.branches))), tick_share(world, first)]
+        return cubes.measure(_with_doubt_alone(world), self.trials, dict(np.load(self.branches)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,9 +33,11 @@ class G1(Benchmark):
     split: str = "test"
 
     def measure(self, world: WorldModel) -> list[Figure]:
-        world.description.calibrated("doubt")
-        dataset = oat_data.load(self.dataset)
-        return [*can.measure(world, dataset, self.split), tick_share(world, next(iter(dataset.episodes(self.split))))]
+        return can.measure(_with_doubt_alone(world), oat_data.load(self.dataset), self.split)
+
+
+def _with_doubt_alone(world: WorldModel) -> WorldModel:
+    return world.with_calibration({"doubt": world.description.calibrated("doubt")})
 
 
 if __name__ == "__main__":

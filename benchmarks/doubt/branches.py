@@ -35,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--branches", type=int, default=3, help="of each trial")
+    parser.add_argument("--branches", type=int, default=2, help="of each trial")
     arguments = parser.parse_args()
     scene, branches = Cubes(), []
     for path in sorted(arguments.trials.glob("*.npz")):

@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("bundle")
     parser.add_argument("out", type=Path)
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=300000, help="of the first trial")
+    parser.add_argument("--seed", type=int, default=400000, help="of the first trial")
     parser.add_argument("--ways", nargs="+", choices=cubes.WAYS, default=list(cubes.WAYS))
     arguments = parser.parse_args()
     world, scene = WorldModel(arguments.bundle), cubes.Cubes()

@@ -1,7 +1,5 @@
 """What the scenes' measures of doubt share."""
 
-import time
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,7 +8,7 @@ from benchmarks.quality.figure import Figure
 from oat_data import Episode
 from oat_runtime import OatError, State, WorldModel
 
-HORIZON, HOP, TICK_STEPS = 30, 5, 15
+HORIZON, HOP = 30, 5
 
 
 def remember(world: WorldModel, episode: Episode) -> list[State]:
@@ -62,23 +60,3 @@ def coverage(episodes: list[np.ndarray]) -> list[Figure]:
         Figure("the median radius, in camera pixels", float(np.median(radii)), count=count),
         Figure("one radius for all that holds as many", float(np.quantile(errors, share)), count=count),
     ]
-
-
-def tick_share(world: WorldModel, episode: Episode, rounds: int = 5) -> Figure:
-    """A tick observes a frame and imagines 15 steps. Each is timed with and without doubt, in turns."""
-    plain = world.with_calibration({key: part for key, part in world.description.calibration.items() if key != "doubt"})
-    steps = min(len(episode.actions) - TICK_STEPS, 30)
-    seconds = np.zeros((rounds, steps, 3))
-    for step in range(steps):
-        began = time.process_time()
-        watch(plain, episode, step, step + 1)
-        seconds[:, step, 0] = time.process_time() - began
-        world.restore(plain.state)
-        for turn, column in np.ndindex(rounds, 2):
-            began = time.process_time()
-            (plain, world)[column].imagine(episode.actions[step : step + TICK_STEPS])
-            seconds[turn, step, 1 + column] = time.process_time() - began
-    observing, without, with_doubt = np.median(seconds, (0, 1))
-    print(f"observe {observing:.5f} s, imagine {without:.5f} s, imagine with doubt {with_doubt:.5f} s")
-    share = float((with_doubt - without) / (observing + without))
-    return Figure("what doubt adds to a tick", share, 0.3, 0.1, count=steps, lower_is_better=True)

@@ -82,7 +82,7 @@ class Cost(OnDataset):
         (observing, imagining), (plain, plain_imagining) = np.median(seconds, 0)
         shares = {
             "observe, with alarms": observing / plain,
-            "observe and imagine 10 steps, with alarms and doubt": (observing + imagining) / (plain + plain_imagining),
+            "observe and imagine 15 steps, with alarms and doubt": (observing + imagining) / (plain + plain_imagining),
         }
         return [
             Figure(f"added to {name}", float(share - 1), 0.3, 0.1, count=len(seconds), lower_is_better=True)
@@ -91,7 +91,7 @@ class Cost(OnDataset):
 
 
 def _tick(world: WorldModel, episode: oat_data.Episode, t: int) -> np.ndarray:
-    actions = episode.actions.take(np.arange(t, t + 10), 0, mode="clip")
+    actions = episode.actions.take(np.arange(t, t + 15), 0, mode="clip")
     times = [time.process_time()]
     watch(world, episode, t, t + 1)
     times.append(time.process_time())
