@@ -4,14 +4,15 @@ import numpy as np
 
 from oat_data import Episode
 from oat_runtime import Future, Objects, WorldModel
-from oat_runtime.episodes import part
+from oat_runtime.episodes import as_observations, part
 
 
 def watch(world: WorldModel, episode: Episode, start: int, stop: int) -> list[Objects]:
     """Observes these frames. From frame 0, it resets first."""
     if start == 0:
         world.reset()
-    actions, moments = [None, *episode.actions], {t: part(episode.observations, t) for t in range(start, stop)}
+    observations = as_observations(world.spec, episode.observations)
+    actions, moments = [None, *episode.actions], {t: part(observations, t) for t in range(start, stop)}
     return [world.observe(moment.cameras, actions[t], joints=moment.joints) for t, moment in moments.items()]
 
 
