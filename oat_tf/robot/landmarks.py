@@ -57,11 +57,14 @@ class Landmarks(keras.layers.Layer):
         return ops.cast(ops.take(self.shifts, ops.argmax(ops.cast(-misfit, "int32"), -1), axis=0), "float32")
 
 
-def moved(pixels: Tensor, shift: Tensor, size: Size) -> Tensor:
-    """Pictures [B,P,C], moved by whole pixels x, y [B,2]. Their edges are repeated."""
-    shift = ops.cast(ops.round(shift), "int32")
-    rows, columns = (
-        ops.clip(np.arange(count, dtype="int32") - shift[:, axis, None], 0, count - 1)
-        for axis, count in zip((1, 0), size, strict=True)
-    )
-    return take_pixels(pixels, ops.reshape(rows[:, :, None] * size[1] + columns[:, None], (-1, math.prod(size))))
+def moved(planes: Tensor, shift: Tensor, size: Size) -> Tensor:
+    """Planes [B,C,P], moved by whole pixels x, y [B,2]. Their edges are repeated."""
+    shift, count = ops.cast(ops.round(shift), "int32"), planes.shape[1]
+    images = ops.reshape(planes, (-1, count, *size))
+    for axis in (1, 0):  # whole rows are copied far faster than single pixels, so the columns are made rows too
+        height, width = images.shape[2:]
+        rows = ops.clip(np.arange(height, dtype="int32") - shift[:, axis, None, None], 0, height - 1)
+        rows = ops.reshape(rows + height * np.arange(count, dtype="int32")[:, None], (-1, count * height))
+        images = take_pixels(ops.reshape(images, (-1, count * height, width)), rows)
+        images = ops.swapaxes(ops.reshape(images, (-1, count, height, width)), 2, 3)
+    return ops.reshape(images, (-1, count, math.prod(size)))

@@ -122,7 +122,7 @@ class RobotMONet(MONet):
 
     def _nudged(self, values: Tensor, nudge: Tensor) -> Tensor:
         """Planes [B,C,P] as the nudged camera sees them."""
-        return ops.swapaxes(moved(ops.swapaxes(values, 1, 2), nudge, self.size), 1, 2)
+        return moved(values, nudge, self.size)
 
     def objects(self, found: Found) -> Tensor:
         """The detections [B,D,F] of what the first camera found."""

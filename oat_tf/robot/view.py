@@ -8,11 +8,11 @@ from keras import ops
 
 from oat_tf import losses
 from oat_tf.layers.background import Background
-from oat_tf.robot.cells import cell_side
+from oat_tf.robot.cells import cell_side, planes
 from oat_tf.robot.finder import Finder, Found
 from oat_tf.robot.landmarks import Landmarks, moved
 from oat_tf.settings import Settings
-from oat_tf.tensors import Size, Tensor, flatten_pixels
+from oat_tf.tensors import Size, Tensor
 
 
 class View(keras.layers.Layer):
@@ -40,7 +40,7 @@ class View(keras.layers.Layer):
         The other methods take such frames.
         """
         nudge = self.landmarks.nudge(frames)
-        pixels = moved(flatten_pixels(ops.cast(frames, "float32")), -nudge, self.size)
+        pixels = ops.swapaxes(moved(planes(ops.cast(frames, "float32")), -nudge, self.size), 1, 2)
         return ops.cast(ops.reshape(pixels, (-1, *self.size, 3)), "uint8"), nudge
 
     def scene(self, frames: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ Form = tuple[tuple[int, ...], ...]
 """For each axis of a tensor, the axes of its value that are merged in it. Those of length 1 are not named."""
 
 _END = 2**62
+_FUSED = ("Relu", "Sigmoid", "Tanh")  # what ONNX Runtime does as part of a product
+_NARROW = 4
 _BY_ROW = v.ELEMENTWISE | v.REDUCTIONS | {"Concat", "Gather", "Linear", "Slice"}
 
 
@@ -141,9 +143,13 @@ class Writer:
         if tensors is None or merged is None:
             return apart
 
+        if value.op in _FUSED and _biased(tensors[0]):
+            return merged
+
         def extra(layout: list[tuple[int, ...]]) -> int:
             missing = sum(_form(x.shape, layout) not in self.forms(x) for x in tensors if x.op != "Fill")
-            return missing + ((layout is apart) in self._as_matrix[value]) + 3 * (layout is apart and _biased(value))
+            adding = (1 if value["bias"].size <= _NARROW else 3) if layout is apart and _biased(value) else 0
+            return missing + ((layout is apart) in self._as_matrix[value]) + adding
 
         return merged if extra(merged) < extra(apart) else apart
 
@@ -157,6 +163,8 @@ class Writer:
             target = self.constant([-1 if isinstance(size, Free) else size for size in value.shape], v.INT)
             name = self.node("Reshape", self.tensor(inputs[0], self._in_order(inputs[0])), target)
             return self.bind(value, self.plain(value), name)
+        if op == "Slice" and self._batch and (row := self._row(value)):
+            return self.bind(value, *row)
         if op == "Linear":
             layout = self._layout(value, [len(value.shape) - 1])
             name = self._product(value, self.tensor(inputs[0], _form(inputs[0].shape, layout)), len(layout))
@@ -169,6 +177,15 @@ class Writer:
             names = [self.tensor(x, _form(x.shape, layout)) for x in inputs]
             name = self._along(value, names, [layout.index((axis,)) for axis in axes])
         return self.bind(value, _form(value.shape, layout), name)
+
+    def _row(self, value: Value) -> tuple[Form, str] | None:
+        """A single row is gathered, which is quicker than a slice, and leaves no axis to be reshaped away."""
+        (x,), axis, start = value.inputs, value["axis"], value["start"]
+        layout = self._apart(x.shape)
+        if value.shape[axis] != 1 or not isinstance(start, int) or layout[0] != (axis,):
+            return None
+        name = self.node("Gather", self.tensor(x, _form(x.shape, layout)), self.constant(start, v.INT), axis=0)
+        return _form(value.shape, layout[1:]), name
 
     def _in_order(self, x: Value) -> Form:
         """A form whose numbers lie as the plain one's do."""
