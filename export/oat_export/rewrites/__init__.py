@@ -18,7 +18,7 @@ from oat_export.rewrites.tidying import simplified
 from oat_export.rewrites.writing import Node, Writer, graph
 from oat_runtime.backends import Arrays
 
-__all__ = ["as_loop", "shortened", "simplified"]
+__all__ = ["as_loop", "run", "shortened", "simplified"]
 
 # The batch and the rows: two that tell the shapes, and one to check on. No sum or product of them looks like another.
 _MEASURED, _CHECKED = ((2, 7), (3, 5)), (5, 4)

@@ -16,6 +16,7 @@ Users = Mapping[Value, list[Value | None]]
 # (x - mean) / scale loses digits as x / scale - mean / scale, so a larger shift than this stays where it is.
 _LARGEST_SHIFT = 16
 _ROUNDS = 2
+_WIDE = 32  # columns, from which a product of their own is quicker than cutting them out of a larger one
 
 
 class Run(NamedTuple):
@@ -41,7 +42,7 @@ class Run(NamedTuple):
 def fused(outputs: Sequence[Value]) -> list[Value]:
     for _, rule in itertools.product(range(_ROUNDS), (_after_product, _before_product, _shortened)):
         outputs = v.rebuilt(outputs, functools.partial(rule, v.users(outputs)))
-    return list(outputs)
+    return v.rebuilt(outputs, functools.partial(_own_product, v.users(outputs)))
 
 
 def _step(value: Value) -> Run | None:
@@ -69,14 +70,19 @@ def _run(value: Value, users: Users) -> Run:
     return run
 
 
+def _shared_out(product: Value, users: Users) -> dict[Value, slice]:
+    """The slices of its columns, if nothing else reads it and no two overlap."""
+    last = len(product.shape) - 1
+    slices = [user for user in users[product] if user and user.op == "Slice" and user["axis"] == last]
+    spans = sorted((part["start"], part["stop"]) for part in slices)
+    if len(slices) < len(users[product]) or any(a[1] > b[0] for a, b in itertools.pairwise(spans)):
+        return {}
+    return {part: slice(part["start"], part["stop"]) for part in slices}
+
+
 def _columns_after(product: Value, users: Users) -> dict[Value, tuple[slice, Run]]:
     """The ends of the runs that are the only use of a product, or of some of its columns."""
-    readers, last = users[product], len(product.shape) - 1
-    parts = {product: slice(None)}
-    if all(reader and reader.op == "Slice" and reader["axis"] == last for reader in readers):
-        parts = {reader: slice(reader["start"], reader["stop"]) for reader in readers if reader}
-        if any(a.stop > b.start for a, b in itertools.pairwise(sorted(parts.values(), key=lambda part: part.start))):
-            return {}
+    parts = _shared_out(product, users) or {product: slice(None)}
     found = {}
     for part, columns in parts.items():
         end = part
@@ -120,6 +126,16 @@ def _before_product(users: Users, value: Value, new: Mapping[Value, Value]) -> V
             piece = run.base
         bases.append(piece)
     return None if bases == list(pieces) else v.linear(v.joined([new[base] for base in bases], last), kernel, bias)
+
+
+def _own_product(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """(x @ W)[..., part] is x @ W[:, part]."""
+    if value.op != "Slice" or (product := value.inputs[0]).op != "Linear":
+        return None
+    parts = _shared_out(product, users)
+    if value not in parts or min(part.stop - part.start for part in parts.values()) < _WIDE:
+        return None
+    return v.linear(new[product.inputs[0]], product["kernel"][:, parts[value]], product["bias"][parts[value]])
 
 
 def _clipped(value: Value, new: Mapping[Value, Value]) -> Value | None:
