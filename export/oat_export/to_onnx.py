@@ -24,7 +24,8 @@ def write_onnx(graphs: Graphs, folder: Path) -> None:
     for name, function in graphs.functions.items():
         model = _loop(graphs) if name == "unroll" else None
         model = model or _converted(function, graphs.inputs[name])
-        onnx.save(model if name in ("unroll", "decode") else shortened(model), folder / f"{name}.onnx")
+        only_batch_is_free = all(x.shape[1:].is_fully_defined() for x in graphs.inputs[name])
+        onnx.save(shortened(model) if only_batch_is_free else model, folder / f"{name}.onnx")
 
 
 def _loop(graphs: Graphs) -> onnx.ModelProto | None:

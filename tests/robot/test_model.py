@@ -11,7 +11,9 @@ from oat_runtime.errors import OatError
 from oat_tf.layers.geometry import CENTRE
 from oat_tf.noise import Noise
 from oat_tf.robot.bridge import Bridge
+from oat_tf.robot.landmarks import moved
 from oat_tf.robot.lessons import with_misses
+from oat_tf.robot.painter import Painter
 from oat_tf.robot_settings import RobotSettings
 from tests.model import tiny
 from tests.robot import crane
@@ -120,3 +122,18 @@ def test_a_further_camera_adds_a_hidden_object_mends_a_covered_one_and_leaves_a_
     in_view = np.float32([[[1], [0], [0.2], [0]]])
     completed = bridge.complete(first, in_view, np.ones((1, 4, 10), "float32"), None).numpy()[0]
     np.testing.assert_allclose(completed[:, :2], [(1, 0.55), (1, 0), (1, -0.5), (0, 0)], atol=1e-6)
+
+
+def test_the_robots_cover_is_that_of_its_whole_drawing():
+    painter, random = Painter((20, 28), 2, 2), np.random.default_rng(0)
+    for weight in painter.pixels.weights:
+        weight.assign(random.normal(size=weight.shape))
+    joints, scene = (random.normal(size=(2, 3)).astype("float32") for _ in range(2))
+    np.testing.assert_allclose(painter.cover(joints, scene), painter.paint(joints, scene).logits, atol=1e-4)
+
+
+def test_moved_planes_repeat_their_edges():
+    images, shifts = np.random.default_rng(0).random((2, 3, 5, 7), "float32"), np.float32([(2, -1), (0, 3)])
+    found = moved(images.reshape(2, 3, -1), shifts, (5, 7)).numpy().reshape(images.shape)
+    padded = np.pad(images, ((0, 0), (0, 0), (3, 3), (3, 3)), "edge")
+    np.testing.assert_array_equal(found, [padded[0, :, 4:9, 1:8], padded[1, :, 0:5, 3:10]])

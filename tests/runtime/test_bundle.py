@@ -1,8 +1,11 @@
 """The stored version 1 bundle: it still runs, every kind of damage is named, and the commands work on it."""
 
+import contextlib
 import json
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -83,6 +86,34 @@ def test_a_wrong_path_is_named(tmp_path, capsys):
 def test_a_provider_that_is_absent_is_an_error():
     with pytest.raises(OatError, match=r"NoSuchExecutionProvider is not in this build.*CPUExecutionProvider"):
         WorldModel(BUNDLE, providers=["NoSuchExecutionProvider", "CPUExecutionProvider"])
+
+
+@pytest.mark.parametrize(("provider", "overlaps"), [("DmlExecutionProvider", False), ("CUDAExecutionProvider", True)])
+def test_directml_alone_gets_one_run_at_a_time_and_no_memory_pattern(monkeypatch, provider, overlaps):
+    """The CPU stands in for the provider. A run waits a while for a second one to join it."""
+    meeting, met, patterns = [], [], set()
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, model, options, providers):
+            super().__init__(model, options, providers=["CPUExecutionProvider"])
+            patterns.add(options.enable_mem_pattern)
+
+        def get_providers(self):
+            return [provider]
+
+        def run(self, *arguments):
+            with contextlib.suppress(threading.BrokenBarrierError):
+                met.extend(barrier.wait(30 if overlaps else 0.2) for barrier in meeting)
+            return super().run(*arguments)
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [provider, "CPUExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    world = WorldModel(BUNDLE, providers=provider)
+    world.observe(draw(red=(4, 4)))
+    meeting.append(threading.Barrier(2))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(world.imagine, [[(5, 5)]] * 2))
+    assert bool(met) == overlaps and patterns == {overlaps}
 
 
 def test_a_provider_that_falls_back_to_the_cpu_is_an_error(monkeypatch):

@@ -51,10 +51,7 @@ def gated(x):
         (lambda x: ((2 * x + ROW) @ WIDE - 1) / 3, ["MatMul", "Add"]),
         (lambda x: tf.clip_by_value((x - 0.2) / 0.5, 0, 1), ["HardSigmoid"]),
         (lambda x: tf.concat([tf.tanh(x), tf.exp(x)], -1)[..., 4:], ["Exp"]),
-        (
-            lambda x: tf.exp(tf.transpose(tf.reshape(tf.transpose(x[:, None], (0, 3, 1, 2)), (-1, 4, 3)), (0, 2, 1))),
-            ["Exp"],
-        ),
+        (lambda x: tf.transpose(tf.reshape(tf.transpose(x[:, None], (0, 3, 1, 2)), (-1, 4, 3)), (0, 2, 1)), []),
         (lambda x: keras.ops.take(x, tf.cast(x[0, :, 0] > 0, tf.int32) - 2, axis=1), None),
         (lambda x: (x + 1000 - 1000) @ WIDE @ WIDE.T - tf.reduce_sum(x, 1, keepdims=True), None),
         (gated, None),

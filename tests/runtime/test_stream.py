@@ -10,6 +10,7 @@ import pytest
 from oat_runtime import ActionRangeWarning, OatError, WorldModel
 from oat_runtime.assignment import assign
 from oat_runtime.drawing import PALETTE
+from oat_runtime.tracking import _labels
 from tests.runtime.discs import BUNDLE, camera_pixel, draw, on_camera, slot_at
 
 START = draw(red=(4, 16), green=(12, 16))
@@ -212,3 +213,8 @@ def test_actions_convert_to_and_from_the_cameras_rate(world):
 def test_assignment_is_optimal_and_leaves_out_absent_detections():
     scores = np.array([[5, 4, 9], [4, 0, 9], [0, 0, 9]], np.float32)
     assert assign(scores, np.array([True, True, False])).tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+
+
+def test_a_pixel_goes_to_the_first_of_its_largest_masks():
+    masks, labels = np.random.default_rng(0).integers(0, 4, (5, 9, 7)).astype(np.float32), np.uint8([0, 4, 0, 2, 9])
+    np.testing.assert_array_equal(_labels(masks, labels), labels[masks.argmax(0)])

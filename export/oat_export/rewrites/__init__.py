@@ -25,7 +25,7 @@ _MEASURED, _CHECKED = ((2, 7), (3, 5)), (5, 4)
 
 
 def shortened(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The same function in fewer nodes, or the model itself if it cannot be rewritten."""
+    """The same function in fewer nodes, or the model itself if it cannot be rewritten. Only its batch may be free."""
 
     def rewrite(examples: Sequence[Arrays]) -> onnx.GraphProto:
         inputs, outputs = read(model, examples)

@@ -77,6 +77,13 @@ class Loop:
         self._names = [writer.name() for _ in self._carried]
         for block, name in zip(self._carried, self._names, strict=True):
             writer.bind(block.before, writer.full(block.before), name)
+        # ONNX Runtime would move the transposition towards the loop, and in 1.16 to 1.18 then free memory too early.
+        # It moves none through this reshape, which changes nothing.
+        batch, rows, width = self._state.shape
+        turned = writer.node(
+            "Reshape", writer.node("Transpose", "state", perm=[1, 0, 2]), writer.sizes([rows, batch, width])
+        )
+        writer.bind(self._state, writer.full(self._state), turned)
         by_step = writer.node("Transpose", "actions", perm=[1, 0, 2])
         writer.bind(self._action, writer.plain(self._action), writer.node("Gather", by_step, "turn", axis=0))
         writer.write(
