@@ -30,6 +30,7 @@ class Task:
         self._simulator = PushTEnv(obs_type="pixels")
         self.goal, self.rest_action = goal, start[:2]
         self.goal_frame, self.first_frame = self._show(goal), self._show(start)
+        self.wish, self.joints = {"goal_frame": self.goal_frame}, None
 
     def step(self, action: np.ndarray) -> np.ndarray:
         return self._simulator.step(action.astype(np.float64))[0]
@@ -63,7 +64,7 @@ def block_error(state: np.ndarray, goal: np.ndarray) -> tuple[float, float]:
 
 def main(bundle: Path, /, seed: int = 1, steps: int = STEPS, out: Path = Path("pusht.gif")) -> None:
     task = Task(np.array(START), np.array(GOAL))
-    control = Controller(WorldModel(bundle), seed, goal_frame=task.goal_frame)
+    control = Controller(WorldModel(bundle), seed, **task.wish)
     film(control, task.first_frame, task.step, task.goal_frame, steps, out, until=task.solved)
     distance, degrees = block_error(task.state, task.goal)
     print(f"The block ended {distance:.0f} of 512 units and {degrees:.0f} degrees from its goal. See {out}")

@@ -38,6 +38,7 @@ class Task:
             if free and self.distance() >= LEAST_DISTANCE and self._shows(self.table) and self._shows(solved):
                 break
         self.goal_frame, self.rest_action = solved.render()[0], self.table.rest_action
+        self.wish, self.joints = {"goal_frame": self.goal_frame}, None
 
     def distance(self) -> float:
         return float(np.linalg.norm(self.table.positions(SIZE)[self.index] - self.goal))
@@ -53,7 +54,7 @@ def main(bundle: Path, /, seed: int = 0, steps: int = STEPS, out: Path = Path("t
     world = WorldModel(bundle)
     task = Task(world, seed)
     before = task.distance()
-    film(Controller(world, goal_frame=task.goal_frame), task.first_frame, task.step, task.goal_frame, steps, out)
+    film(Controller(world, **task.wish), task.first_frame, task.step, task.goal_frame, steps, out)
     print(f"The object began {before:.1f} pixels from its goal and ended {task.distance():.1f} from it. See {out}")
 
 

@@ -10,7 +10,7 @@ from oat_cli.evaluate import is_bundle
 
 @dataclasses.dataclass(frozen=True)
 class Arguments:
-    """Measure a trained model on sound episodes, for its alarms and its doubt. `oat train` ends with this."""
+    """Measure a trained model on sound episodes, for its alarms, doubt and proposals. `oat train` ends with this."""
 
     model: Positional[str]
     """A run folder or a bundle, which is updated in place; or a .keras file or builtin:NAME, which needs --out."""

@@ -65,7 +65,8 @@ def run(arguments: Arguments) -> None:
     bundle = oat_export.export(model, out / "bundle", episode=episode)
 
     print(f"4/4 Seeing {_SEEN} frames of a test episode and imagining all the rest, in ONNX Runtime", flush=True)
-    np.savez_compressed(out / "episode.npz", frames=episode.frames, actions=episode.actions, joints=episode.joints)
+    arrays: dict[str, Any] = {"frames": episode.frames, "actions": episode.actions, "joints": episode.joints}
+    np.savez_compressed(out / "episode.npz", **arrays)
     result = unroll(WorldModel(bundle), out / "episode.npz", out, _SEEN, len(episode.actions))
     share = result["pixel_error"] / result["pixel_error_of_repeating_the_last_frame"]
     print(f"The imagined frames have {share:.2f} of the error of repeating the last frame.")

@@ -114,7 +114,7 @@ class OAT(Learner):
         return history
 
     def calibrate(self, dataset: Any, *, seconds: float = TrainingSettings.calibration_seconds) -> None:
-        """Measures the model on an `oat_data.Dataset` of sound episodes, for its alarms and its doubt."""
+        """Measures the model on an `oat_data.Dataset` of sound episodes, for its alarms, doubt and proposals."""
         calibration.calibrate(self, dataset, "validation", seconds)
 
     @property

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,10 @@ import tensorflow as tf
 import tf2onnx
 
 from oat_export.graphs import Graphs
+from oat_export.protocol import Exportable
 from oat_export.rewrites import as_loop, shortened, simplified
+from oat_runtime.backends import OnnxBackend
+from oat_runtime.world import WorldModel
 
 # The newest that tf2onnx converts correctly, and ONNX Runtime 1.12 runs.
 OPSET = 17
@@ -26,6 +30,14 @@ def write_onnx(graphs: Graphs, folder: Path) -> None:
         model = model or _converted(function, graphs.inputs[name])
         only_batch_is_free = all(x.shape[1:].is_fully_defined() for x in graphs.inputs[name])
         onnx.save(shortened(model) if only_batch_is_free else model, folder / f"{name}.onnx")
+
+
+def snapshot(model: Exportable) -> WorldModel:
+    """A `WorldModel` on the present weights in ONNX Runtime. Unlike a bundle, it is not checked against Keras."""
+    graphs = Graphs(model)
+    with tempfile.TemporaryDirectory() as folder:
+        write_onnx(graphs, Path(folder) / "onnx")
+        return WorldModel.from_backend(graphs.describe(), OnnxBackend(Path(folder) / "onnx", None, None))
 
 
 def _loop(graphs: Graphs) -> onnx.ModelProto | None:

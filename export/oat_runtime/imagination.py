@@ -81,6 +81,10 @@ class Imagination:
         doubt, radius[..., self.rows] = self._doubter(self.start, actions, unrolled)
         return Future(**fields, doubt=doubt, radius=radius)
 
+    def doubt(self, unrolled: Arrays, actions: np.ndarray) -> np.ndarray | None:
+        """[N], that of the last step. None if the model was never calibrated."""
+        return None if self._doubter is None else self._doubter(self.start, actions, unrolled)[0][:, -1]
+
     def unroll_one(self, actions: np.ndarray) -> Arrays:
         """`unroll` for actions [T,A]."""
         return {name: values[0] for name, values in self.unroll(actions[None]).items()}

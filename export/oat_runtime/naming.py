@@ -33,19 +33,20 @@ def find(description: Description, state: State, names: Names, name: str) -> int
 
 
 def resolved(description: Description, state: State, names: Names, targets: Any, ignore: Any) -> dict[str, Any]:
-    """A goal's "targets" and "ignore", with ids for names. There is no need to ignore what is not there."""
-    if targets is not None and not isinstance(targets, Mapping):
+    """A goal's "targets", as stages, and "ignore", with ids for names. There is no need to ignore what is not there."""
+    stages = targets if isinstance(targets, (list, tuple)) else [{} if targets is None else targets]
+    if not all(isinstance(stage, Mapping) for stage in stages):
         raise OatError(f"targets maps an object's id to a pixel, as in {{2: (320, 240)}}, not {targets!r}")
 
     def identity(key: Any) -> Any:
         return find(description, state, names, key) if isinstance(key, str) else key
 
-    for key in targets or {}:
+    for key in (key for stage in stages for key in stage):
         if identity(key) is None:
             raise OatError(f"the target {key!r} is not among the tracked objects")
     ignored = [ignore] if np.isscalar(ignore) else ignore
     return {
-        "targets": {identity(key): pixel for key, pixel in (targets or {}).items()},
+        "targets": [{identity(key): pixel for key, pixel in stage.items()} for stage in stages],
         "ignore": [identity(key) for key in ignored if not isinstance(key, str) or identity(key) is not None],
     }
 

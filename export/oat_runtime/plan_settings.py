@@ -30,6 +30,29 @@ class SearchSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class ProposalSettings:
+    """How learned proposals are varied."""
+
+    candidates: int = 16
+    iterations: int = 2
+    """The defaults of `WorldModel.plan` for a robot that grasps, whose candidates are all learned ones."""
+    share: float = 0.2
+    """For one that pushes, how many are learned for each that is random."""
+    look_steps: int = 4
+    """In imagination, the policy looks at the scene again after this many steps."""
+    shift_cells: float = 1.5
+    bias: float = 0.4
+    """The standard deviations of the places that it is told, and of its actions in paces."""
+    handicap_cells: float = 1.0
+    """What a variation of one standard deviation must gain, so that the search does not chase the model's errors."""
+    guess_handicap: float = 1.0
+    """The same for a warm start, against that."""
+    temperature_cells: float = 0.5
+    """A variation that costs this much more counts e times less towards the next round's centre."""
+    narrowing: float = 0.7
+
+
+@dataclasses.dataclass(frozen=True)
 class MotionSettings:
     """How candidates move. A pace is the recordings' root-mean-square change in a step."""
 
@@ -86,9 +109,13 @@ class GoalSettings:
     other_colour: float = 0.2
     """The mean difference in RGB, from 0 to 1, past which two things are not the same object."""
     pose_misfit: float = 0.5
+    shape_misfit: float = 0.5
     hidden_misfit: float = 0.6
     worst_misfit: float = 2.0
-    """In a match, where another colour counts 1: being a frame away, being hidden, and the most that still counts."""
+    """In a match, where another colour counts 1: being a frame away, differing in outline by one's own radius, being
+    hidden, and the most that still counts."""
+    placed_cells: float = 2.5
+    """An object this near its goal is in place, and it is the next one's turn."""
     driven_weight: float = 0.05
     """The arm's pose counts for little, or the cheapest plan would be to go there and leave the objects."""
     whole_area: float = 16
@@ -112,6 +139,11 @@ class GoalSettings:
 
     It draws the arm to the object even when the horizon is too short for a useful push.
     """
+    holding_cells: float = 2.0
+    """For each step with an object in the hand, unless the goal has the robot's pose."""
+    doubt_weight: float = 0.5
+    doubt_cells: float = 1.0
+    """A doubt of 1 costs this share of what the plan gains, and this much besides."""
     effort_cells: float = 0.05
     """For moving as much as the recordings do. It keeps plans smooth, and a finished arm still."""
 
@@ -126,3 +158,49 @@ class TrustSettings:
     progress_cells: float = 0.1
     arrived_cells: float = 2.0
     """A plan must end this much nearer its goal than it begins, or else this near to it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ImitationSettings:
+    """How proposals are learned. Calibrate again after changing one."""
+
+    rest_steps: int = 4
+    rest_cells: float = 1.0
+    """An object is at rest while it goes no further than this in so many steps."""
+    move_cells: float = 3.0
+    """It has been moved if it comes to rest this far from where it set out."""
+    fewest_moves: int = 10
+    horizon_share: float = 0.9
+    """The default horizon is long enough for this share of the recorded moves."""
+    idle_swing: float = 0.5
+    """An action dimension is idle if it usually swings by less than this share of its spread during a move."""
+    outlier_share: float = 0.001
+    """The policy is told the nearest pose within the recorded range, which leaves out this share at each end."""
+    chunk: int = 6
+    """The actions that are proposed at once."""
+    posed_share: float = 0.4
+    """Of the examples, those whose goal has the robot's pose."""
+    position_misfit: float = 0.15
+    """An action dimension is a position if the pose explains all but this share of its variance."""
+    detour_share: float = 0.6
+    """Of the examples that have a sound detour, those that begin at its far end."""
+    detour_steps: int = 4
+    detour_size: float = 1.8
+    detour_dimension_share: float = 0.7
+    """A detour's speed has up to this many times the usual spread, in this share of the dimensions."""
+    detour_paces: float = 0.3
+    """It is sound if the way back brings the joints this near, against their usual step."""
+    detour_margin: int = 4
+    """The steps between the end of the way back and a grasp or a release."""
+    offset_cells: tuple[float, ...] = (2.0, 8.0)
+    """The scales at which the network is told the offsets between the hand, the object and its goal."""
+    input_noise: float = 0.03
+    widths: tuple[int, ...] = (256, 256, 256)
+    batch: int = 256
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    fewest_steps: int = 500
+    """With time for fewer, the model gets no proposals."""
+    most_steps: int = 20_000
+    most_visits: int = 400
+    """Training ends when each moment has been drawn this often."""

@@ -7,7 +7,15 @@ from typing import Any
 
 from oat_runtime.doubt_settings import DoubtSettings, NameSettings, RankSettings
 from oat_runtime.errors import BundleError
-from oat_runtime.plan_settings import GoalSettings, MotionSettings, ProbeSettings, SearchSettings, TrustSettings
+from oat_runtime.plan_settings import (
+    GoalSettings,
+    ImitationSettings,
+    MotionSettings,
+    ProbeSettings,
+    ProposalSettings,
+    SearchSettings,
+    TrustSettings,
+)
 from oat_runtime.spec import with_tuples
 
 
@@ -69,10 +77,12 @@ class Settings:
     stream: StreamSettings = dataclasses.field(default_factory=StreamSettings)
     camera: CameraSettings = dataclasses.field(default_factory=CameraSettings)
     search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    proposals: ProposalSettings = dataclasses.field(default_factory=ProposalSettings)
     motion: MotionSettings = dataclasses.field(default_factory=MotionSettings)
     probes: ProbeSettings = dataclasses.field(default_factory=ProbeSettings)
     goal: GoalSettings = dataclasses.field(default_factory=GoalSettings)
     trust: TrustSettings = dataclasses.field(default_factory=TrustSettings)
+    imitation: ImitationSettings = dataclasses.field(default_factory=ImitationSettings)
     doubt: DoubtSettings = dataclasses.field(default_factory=DoubtSettings)
     rank: RankSettings = dataclasses.field(default_factory=RankSettings)
     names: NameSettings = dataclasses.field(default_factory=NameSettings)

@@ -7,7 +7,7 @@ import dataclasses
 import os
 import warnings
 from pathlib import Path
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence, Union
 
 import numpy as np
 
@@ -20,13 +20,19 @@ from oat_runtime.errors import OatError, StreamWarning
 from oat_runtime.imagination import Imagination, decode
 from oat_runtime.observation import Observation
 from oat_runtime.planning import planner, ranking
+from oat_runtime.planning.costs import Cost
+from oat_runtime.planning.goals import targets_now
+from oat_runtime.planning.policy import Policy
 from oat_runtime.planning.probes import driven_ids
+from oat_runtime.planning.sampling import Propose
 from oat_runtime.planning.space import ActionSpace
 from oat_runtime.results import Future, Objects, Picture, Plan, Ranking, Slots, State
 from oat_runtime.sensing import Frame, check_cameras, check_time, first_frame, sense
 from oat_runtime.settings import Settings
 from oat_runtime.tracking import Tracker
 from oat_runtime.watching.watcher import Watcher, asking
+
+Targets = Union[Mapping[Any, Any], Sequence[Mapping[Any, Any]]]
 
 
 class WorldModel:
@@ -84,7 +90,7 @@ class WorldModel:
         self.spec, self.settings = description.spec, description.settings
         self.stride, self.step_seconds = self.spec.stride, self.spec.step_seconds
         self._tracker, self._doubter = Tracker(description, backend), Doubter.of(description)
-        self._watcher = Watcher.of(description, backend)
+        self._watcher, self._policy = Watcher.of(description, backend), Policy.of(description)
         self.names: naming.Names = {}
         self._check_actions = ActionChecker(self.spec, self.settings.stream)
         # Replaced whole and never changed, so a second thread sees one tick or the next and needs no lock.
@@ -169,8 +175,8 @@ class WorldModel:
         horizon: int | None = None,
         *,
         goal_joints: Any = None,
-        targets: Mapping[Any, Any] | None = None,
-        cost: planner.Cost | None = None,
+        targets: Targets | None = None,
+        cost: Cost | None = None,
         ignore: Iterable[int | str] = (),
         low: Any = None,
         high: Any = None,
@@ -181,14 +187,17 @@ class WorldModel:
         candidates: int | None = None,
         iterations: int | None = None,
         seed: int | np.random.Generator | None = None,
+        robot_pose: bool | None = None,
+        proposals: str | Propose | None = None,
     ) -> Plan:
         """Search for `horizon` actions that bring the objects to a goal. Changes no state.
 
         Args:
             goal_frame: a frame of the scene as it should be.
-            horizon, candidates, iterations: steps, sequences in a round, and rounds; by default `settings.search`'s.
+            horizon, candidates, iterations: steps, sequences in a round, and rounds; by default the bundle's.
             goal_joints: the joints in that frame, for a model that reads them. Without them the robot has no goal.
-            targets: camera pixels x, y by object id or name. For these objects they replace the goal frame.
+            targets: camera pixels x, y by object id or name. For these objects they replace the goal frame. A list
+                of such mappings is done in order.
             cost: takes a `Future` [N,T,...] and its actions [N,T,A], and gives costs [N], which are added.
             ignore: ids or names whose place in the goal frame does not matter.
             low, high, max_change: bounds on the actions and on their change in a step; by default the recordings'.
@@ -196,22 +205,47 @@ class WorldModel:
             warm_start: a first guess [T',A], usually what is left of the last plan: `plan.actions[1:]`.
             time_budget: seconds after which the best plan so far is returned.
             seed: makes a plan that has no time budget repeatable.
+            robot_pose: the robot must end as the goal frame shows it. By default it must if `goal_joints` are given.
+            proposals: "learned", "random", or a function from a count N, the horizon and a NumPy generator to
+                sequences [N,T,A]. By default the bundle's learned ones, and random ones unless the robot has joints.
         """
         deadline = planner.deadline_after(time_budget)
-        imagination, defaults = self._imagination("plan"), self.settings.search
+        imagination = self._imagination("plan")
         request = planner.Request(
             **self._wish(imagination.state, goal_frame, goal_joints, targets, ignore),
             cost=cost,
             space=ActionSpace(self.spec.actions, low, high, max_change, self.settings.motion),
-            horizon=defaults.horizon if horizon is None else horizon,
-            candidates=defaults.candidates if candidates is None else candidates,
-            iterations=defaults.iterations if iterations is None else iterations,
+            horizon=horizon,
+            candidates=candidates,
+            iterations=iterations,
             deadline=deadline,
             seed=seed,
             warm_start=warm_start,
             last_action=last_action,
+            robot_pose=self._wants_pose(robot_pose, goal_joints),
+            proposals=proposals,
         )
-        return planner.make_plan(imagination, request)
+        return planner.make_plan(imagination, self._policy, request)
+
+    def propose(
+        self,
+        goal_frame: Frame | None = None,
+        *,
+        goal_joints: Any = None,
+        targets: Targets | None = None,
+        ignore: Iterable[int | str] = (),
+        robot_pose: bool | None = None,
+        last_action: Any = None,
+    ) -> np.ndarray:
+        """The next few actions [K,A] that the recordings suggest for a goal, unchecked. The arguments are `plan`'s."""
+        imagination = self._imagination("propose")
+        request = planner.Request(
+            **self._wish(imagination.state, goal_frame, goal_joints, targets, ignore),
+            space=ActionSpace(self.spec.actions),
+            robot_pose=self._wants_pose(robot_pose, goal_joints),
+            last_action=last_action,
+        )
+        return planner.propose(imagination, self._policy, request)
 
     def rank(
         self,
@@ -219,8 +253,8 @@ class WorldModel:
         goal_frame: Frame | None = None,
         *,
         goal_joints: Any = None,
-        targets: Mapping[Any, Any] | None = None,
-        cost: planner.Cost | None = None,
+        targets: Targets | None = None,
+        cost: Cost | None = None,
         ignore: Iterable[int | str] = (),
     ) -> Ranking:
         """Score a policy's candidate `chunks` [N,T,A] against a goal, which is as in `plan`. Changes no state."""
@@ -279,11 +313,16 @@ class WorldModel:
             raise OatError("goal_joints are the joints in a goal frame, so they need one")
         # Objects are found from the frame alone, so any joints will do where the robot has no goal.
         shown = state.joints if joints is None else joints
+        named = naming.resolved(self.description, state, self.names, targets, ignore)
         return {
             "picture": None if frame is None else self._goal(sense(self.description, frame, shown, self.bgr)),
             "knows_robot": joints is not None or "joints" not in self.description.streams,
-            **naming.resolved(self.description, state, self.names, targets, ignore),
+            "targets": targets_now(self.description, state, named["targets"]),
+            "ignore": named["ignore"],
         }
+
+    def _wants_pose(self, asked: bool | None, goal_joints: Any) -> bool:
+        return goal_joints is not None and "joints" in self.description.streams if asked is None else asked
 
     def _goal(self, observation: Observation) -> State:
         camera = self.settings.camera

@@ -34,7 +34,7 @@ from oat_tf.training.workers import is_chief
 
 DEFAULT_MINUTES = 20.0
 _SAMPLE_FRAMES = 20
-_CALIBRATION_SHARE = 0.2  # of a budget in minutes, at most, and on top of it
+_CALIBRATION_SHARE = 0.2  # of a budget in minutes, at most
 _JOINT_MINUTES = 10  # in a shorter run, tracing the joint stage would take all of its share
 
 
@@ -108,11 +108,13 @@ def train(
         model.sample_episode = model.sample_episode or _sample(data, seed)
         progress.seconds = progress.seconds or time.monotonic() - started
         source, stages = SplitClips(data, "train", seed), _stages(model, budget, keep_perception)
-        Trainer(journal, source, budget, optimizer, observer=monitor, batch_size=batch_size, verbose=verbose).run(
-            stages
+        allowed = min(_CALIBRATION_SHARE * 60 * (budget.minutes or math.inf), chosen.training.calibration_seconds)
+        learning = Warmup(minutes=budget.minutes - allowed / 60) if budget.minutes else budget
+        trainer = Trainer(
+            journal, source, learning, optimizer, observer=monitor, batch_size=batch_size, verbose=verbose
         )
+        trainer.run(stages)
         if chief:
-            allowed = _CALIBRATION_SHARE * 60 * (budget.minutes or math.inf)
             calibration.after_training(model, (data, "validation"), allowed)
             with new_file(out / loading.MODEL_FILE) as path:
                 model.save(path)

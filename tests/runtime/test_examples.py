@@ -19,6 +19,7 @@ class Discs:
     def __init__(self):
         self.rest_action, self.green, self.goal = np.array((6.0, 16)), np.array((14.0, 16)), (22, 20)
         self.first_frame, self.goal_frame = self.step(self.rest_action), on_camera(draw(green=self.goal))
+        self.wish, self.joints = {"goal_frame": self.goal_frame}, None
 
     def step(self, action):
         away = self.green - action
@@ -33,8 +34,8 @@ class Discs:
 
 
 def test_the_controller_closes_the_loop_through_frames_and_beats_the_baselines(world):
-    report = compare(world, [Discs] * 2, 50)
     policies = ("planner", "random_actions", "standing_still")
+    report = compare(world, [Discs] * 2, 50, policies, stops=False)
     assert [report[policy]["solved_at_the_end"] for policy in policies] == [1, 0, 0]
 
 

@@ -52,7 +52,7 @@ class ActionBounds:
         if self._given_change:
             raise OatError(f"{cause}: {gaps[beyond[0]]:.4g} away; widen them, or raise max_change")
         warnings.warn(
-            f"{cause} was in the recordings, so the plan begins with a jump", ActionRangeWarning, stacklevel=4
+            f"{cause} was in the recordings, so the plan begins with a jump", ActionRangeWarning, stacklevel=5
         )
 
     def constrain(self, actions: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -2,39 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from oat_runtime.actions import as_numbers
-from oat_runtime.assignment import assign
 from oat_runtime.bundle import Description
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
 from oat_runtime.plan_settings import GoalSettings
+from oat_runtime.planning.matching import match
 from oat_runtime.results import State
-
-
-def match(description: Description, now: State, goal: State) -> dict[int, int]:
-    """For each memory slot that the goal frame shows, its slot in `goal`.
-
-    The model's own alignment expects an object near its predicted place, which is just what a goal is not. So this
-    goes by colour first, and by pose among objects of one colour. A robot with a slot of its own is itself.
-    """
-    settings, robot = description.settings.goal, description.robot_slot
-    feature_weights, size = np.array(description.feature_weights, np.float32), max(description.spec.size)
-    colour = np.abs(now.colours[:, None] - goal.colours).mean(-1) / settings.other_colour
-    pose = np.abs(now.objects.slots[:, None] - goal.objects.slots) @ feature_weights
-    # With the root, one object that moves far is likelier than two that move half as far.
-    misfit = colour + settings.pose_misfit * np.sqrt(pose / size)
-    misfit = misfit + settings.hidden_misfit * ~now.objects.visible[:, None]
-    possible = (now.objects.ids >= 0)[:, None] & goal.objects.visible & (colour < 1)
-    if robot is not None:
-        possible[robot] = possible[:, robot] = False
-        possible[robot, robot] = goal.objects.visible[robot]
-    scores = np.where(possible, np.maximum(settings.worst_misfit - misfit, 1e-3), 0)
-    pairs = assign(scores, goal.objects.visible) * possible
-    return {int(slot): int(other) for slot, other in zip(*np.nonzero(pairs))}
 
 
 def shape_weight(mask: np.ndarray, settings: GoalSettings) -> float:
@@ -45,7 +23,13 @@ def shape_weight(mask: np.ndarray, settings: GoalSettings) -> float:
 
 
 class Goal:
-    """Where the objects should be, from a goal frame, from pixel targets, or from both. See `planner.Request`."""
+    """Where the objects should be, from a goal frame, from pixel targets, or from both. See `planner.Request`.
+
+    Attributes:
+        places, slots: [R,2] and [R,F], as they should be.
+        named, shaped, driven: bool [R]: whether it has a place, whether also a shape, and whether it is the robot's.
+        pose: [P], the robot's, as in `policy.Moment`. It is known if `places_robot`.
+    """
 
     def __init__(
         self,
@@ -55,6 +39,7 @@ class Goal:
         targets: Mapping[int, Any],
         ignore: Iterable[int],
         knows_robot: bool,
+        places_robot: bool = False,
     ) -> None:
         description, state = imagination.description, imagination.state
         geometry, ids = description.spec.geometry, state.objects.ids[imagination.rows]
@@ -62,7 +47,7 @@ class Goal:
         self._settings, self._cell = settings, description.cell
         self._visible_above = description.settings.stream.visible_above
         self._feature_weights = np.array(description.feature_weights, np.float32)
-        self._poses, self._places = np.zeros_like(imagination.slots), imagination.centroids.copy()
+        self.slots, self.places = np.zeros_like(imagination.slots), imagination.centroids.copy()
         self._pose_weights, self._place_weights = np.zeros((2, len(ids)), np.float32)
 
         ignored = _known_ids(ignore, state)
@@ -71,8 +56,8 @@ class Goal:
             pairs.pop(description.robot_slot, None)
         for row, slot in enumerate(imagination.rows.tolist()):
             if picture and slot in pairs and ids[row] not in ignored:
-                self._poses[row] = picture.objects.slots[pairs[slot]]
-                self._places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
+                self.slots[row] = picture.objects.slots[pairs[slot]]
+                self.places[row] = geometry.to_model(picture.objects.centroids[pairs[slot]])
                 mask = np.asarray(picture.objects.labels == 1 + pairs[slot])
                 self._pose_weights[row] = shape_weight(mask, settings)
                 wholeness = np.clip(mask.sum() / (settings.whole_area * self._cell**2), settings.sliver_weight, 1)
@@ -89,27 +74,27 @@ class Goal:
             if identity not in ids.tolist() or identity in ignored:
                 raise OatError(f"the target's id {identity!r} is ignored or not tracked; the ids are {ids.tolist()}")
             row = ids.tolist().index(identity)
-            self._places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
+            self.places[row] = geometry.to_model(_pixel(pixel, geometry.camera_size))
             self._pose_weights[row], self._place_weights[row] = 0, 1
-        errors = self.errors(imagination.slots, imagination.centroids)
-        self.distance_now = float(np.linalg.norm(errors))
-        self._waiting, self._bonus = errors.argmax(), settings.touch_bonus * errors.max()
-        # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
-        real = state.objects.visible[imagination.rows] | (self._place_weights > 0)
-        self._passive, self._now = real & ~driven & ~state.objects.held[imagination.rows], imagination.centroids
+        self.named, self.shaped, self.driven = self._place_weights > 0, self._pose_weights > 0, driven
+        self._errors_now = self.errors(imagination.slots, imagination.centroids) * ~driven
+        self._held = state.objects.held[imagination.rows]
+        self.places_robot, self.pose = places_robot, self.places[np.argmax(driven)]
+        if places_robot:
+            if picture is None or not self.named[driven].any():
+                raise OatError(
+                    "robot_pose needs a goal frame that shows the robot, and goal_joints if there are joints"
+                )
+            self.pose = self.pose if picture.objects.joints is None else picture.objects.joints
+            # The robot goes to its place last, or the cheapest plan would be to go there and leave the objects.
+            turn = settings.placed_cells * self._cell / (np.linalg.norm(self._errors_now) + 1e-6)
+            self._place_weights[driven & self.named] = np.clip(turn**2, settings.driven_weight, 1)
+        self.distance_now = float(self.distance(imagination.slots, imagination.centroids))
 
-    def __call__(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
-        """The cost [N] of unrolls [N,T,R,...]. Later steps count more, but all count, so that no plan dawdles."""
-        weights = np.arange(1, slots.shape[1] + 1, dtype=np.float32) ** self._settings.lateness
-        moves = np.diff(centroids - self._now, axis=1, prepend=np.float32(0))[:, :, self._passive]
-        distances = self.distance(slots, centroids)
-        # Getting behind an object means hiding things for a while, so a setback that a plan makes good costs nothing.
-        distances = np.clip(distances, distances[:, -1:], np.maximum(distances[:, -1:], self.distance_now))
-        return (
-            distances @ (weights / weights.sum())
-            + self._settings.shove_weight / self._cell * np.sum(moves**2, (2, 3)).mean(1)
-            - self._bonus * self.touches(centroids).any(1)
-        )
+    def next_row(self) -> int:
+        """The object to attend to: one with a goal that is in the hand, or else the one that is most out of place."""
+        in_hand = self._held & self.named & ~self.driven
+        return int(np.argmax(in_hand if in_hand.any() else self._errors_now + self.named - 2 * self.driven))
 
     def distance(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """[...]: how far the objects' slots [...,R,F] and centroids [...,R,2] are from the goal, in all.
@@ -118,26 +103,30 @@ class Goal:
         """
         return np.linalg.norm(self.errors(slots, centroids), axis=-1)
 
-    def touches(self, centroids: np.ndarray) -> np.ndarray:
-        """bool [N,T]: the step at which each unroll [N,T,R,2] first shifts the object that is most out of place."""
-        shifts = np.linalg.norm(centroids[:, :, self._waiting] - self._now[self._waiting], axis=-1)
-        shifted = shifts > self._settings.touch_cells * self._cell
-        return shifted & (shifted.cumsum(1) == 1)
-
-    def helpfulness(self, centroids: np.ndarray) -> np.ndarray:
-        """[C]: the cosine between that object's shift in centroids [C,R,2] and its way to the goal."""
-        shift, way = (
-            place - self._now[self._waiting] for place in (centroids[:, self._waiting], self._places[self._waiting])
-        )
-        return shift @ way / (np.linalg.norm(shift, axis=-1) * np.linalg.norm(way) + 1e-9)
-
     def errors(self, slots: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         """[...,R]: each object's part in the `distance`."""
-        used, offsets = np.flatnonzero(self._feature_weights), centroids - self._places
-        pose = np.abs(slots[..., used] - self._poses[:, used]) @ self._feature_weights[used]
+        used, offsets = np.flatnonzero(self._feature_weights), centroids - self.places
+        pose = np.abs(slots[..., used] - self.slots[:, used]) @ self._feature_weights[used]
         shape = np.maximum(pose - np.abs(offsets).sum(-1), 0)
         hidden = self._settings.hidden_cells * self._cell * (slots[..., 0] < self._visible_above)
         return self._place_weights * (np.linalg.norm(offsets, axis=-1) + self._pose_weights * shape + hidden)
+
+
+def targets_now(description: Description, state: State, stages: Sequence[Mapping[int, Any]]) -> dict[int, Any]:
+    """The targets of all the `stages` up to the first in which an object is out of place or still in the hand."""
+    objects, geometry = state.objects, description.spec.geometry
+    near, targets = description.settings.goal.placed_cells * description.cell, {}
+    if len({identity for stage in stages for identity in stage}) < sum(map(len, stages)):
+        raise OatError("an object may be in one stage of the targets only; plan its next move once it has arrived")
+    places = [{identity: _pixel(pixel, geometry.camera_size) for identity, pixel in stage.items()} for stage in stages]
+    for stage in places:
+        targets.update(stage)
+        for identity, pixel in stage.items():
+            own = (objects.ids == identity) & ~objects.held
+            gaps = np.linalg.norm(geometry.to_model(objects.centroids[own]) - geometry.to_model(pixel), axis=-1)
+            if not np.any(gaps <= near):
+                return targets
+    return targets
 
 
 def _known_ids(ignore: Iterable[int], state: State) -> set[int]:

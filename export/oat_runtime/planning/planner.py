@@ -1,26 +1,34 @@
-"""Puts a plan together from its settings."""
+"""Puts a search together from its parts: proposals, costs and bounds."""
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import numbers
 import time
-from typing import Any, Callable, Iterable, Mapping
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
-from oat_runtime.actions import ActionChecker, as_numbers
+from oat_runtime.actions import ActionChecker
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
-from oat_runtime.planning import trust
+from oat_runtime.plan_settings import SearchSettings
+from oat_runtime.planning import costs, trust
+from oat_runtime.planning.costs import Cost
 from oat_runtime.planning.goals import Goal
+from oat_runtime.planning.learned import LearnedProposals
+from oat_runtime.planning.policy import Policy
 from oat_runtime.planning.probes import driven_rows, resting_action
-from oat_runtime.planning.search import search
-from oat_runtime.planning.space import ActionSpace, Contacts
-from oat_runtime.results import Future, Plan, State
+from oat_runtime.planning.pushing import Pushing
+from oat_runtime.planning.sampling import OwnProposals, Propose, RandomProposals
+from oat_runtime.planning.search import Proposals, search
+from oat_runtime.planning.space import ActionSpace
+from oat_runtime.planning.task import Task
+from oat_runtime.results import Plan, State
 
-Cost = Callable[[Future, np.ndarray], Any]
-MOST_STEPS = 1_000_000
+LEARNED, RANDOM = "learned", "random"
+MOST_STEPS, MOST_HORIZON = 1_000_000, 1000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,25 +41,22 @@ class Request:
     picture: State | None
     knows_robot: bool
     targets: Mapping[int, Any]
-    cost: Cost | None
     ignore: Iterable[int]
     space: ActionSpace
-    horizon: int
-    candidates: int
-    iterations: int
-    deadline: float | None
-    seed: Any
-    warm_start: Any
-    last_action: Any
+    robot_pose: bool = False
+    last_action: Any = None
+    cost: Cost | None = None
+    proposals: str | Propose | None = None
+    horizon: int | None = None
+    candidates: int | None = None
+    iterations: int | None = None
+    deadline: float | None = None
+    seed: Any = None
+    warm_start: Any = None
 
-    def __post_init__(self) -> None:
-        check_goal("plan", self.picture, self.targets, self.cost)
-        for name, least in (("horizon", 1), ("candidates", 2), ("iterations", 1)):
-            value = getattr(self, name)
-            if not isinstance(value, numbers.Integral) or value < least:
-                raise OatError(f"{name} must be a whole number of at least {least}, not {value!r}")
-        if self.horizon > 1000 or self.horizon * self.candidates > MOST_STEPS:
-            raise OatError(f"the horizon may be at most 1000, and horizon times candidates at most {MOST_STEPS:,}")
+    @property
+    def has_goal(self) -> bool:
+        return self.picture is not None or bool(self.targets)
 
 
 def check_goal(method: str, picture: State | None, targets: Mapping[int, Any], cost: Cost | None) -> None:
@@ -65,57 +70,93 @@ def deadline_after(time_budget: float | None) -> float | None:
     return None if time_budget is None else time.perf_counter() + time_budget
 
 
-def make_plan(imagination: Imagination, request: Request) -> Plan:
-    description, space = imagination.description, request.space
-    check = ActionChecker(description.spec).well_formed
-    start = imagination.state.action if request.last_action is None else check(request.last_action, "A")
-    start = resting_action(imagination, space) if start is None else start
+def make_plan(imagination: Imagination, policy: Policy | None, request: Request) -> Plan:
+    check_goal("plan", request.picture, request.targets, request.cost)
+    description, policy = imagination.description, _chosen(policy, request)
+    grasps = description.robot_slot is not None
+    only_learned = policy is not None and (grasps or request.proposals == LEARNED)
+    settings = _size(imagination, policy if only_learned else None, request)
+    task = _task(imagination, policy, request, settings.horizon)
+    pushing = Pushing(imagination, task.goal) if task.goal and not (grasps and only_learned) else None
+
+    warm = np.zeros((0, task.horizon, len(task.start)), np.float32)
+    if request.warm_start is not None and np.size(request.warm_start):
+        warm = task.stretched(ActionChecker(description.spec).well_formed(request.warm_start, "TA"))[None]
+    sources: list[Proposals] = []
+    if callable(request.proposals):
+        sources.append(OwnProposals(task, request.proposals, warm))
+    elif not only_learned:
+        # Holding the last action stands still where actions are positions, and zero does where they are velocities.
+        still = task.stretched(np.stack([task.start, 0 * task.start])[:, None])
+        sources.append(RandomProposals(task, np.concatenate([warm, still]), pushing))
+    if policy and task.goal:
+        sources.append(LearnedProposals(task, task.goal, policy, warm if only_learned else warm[:0]))
+
+    cost = functools.partial(costs.total, costs.terms(task, pushing, request.cost))
+    found = search(sources, cost, settings, request.deadline)
+    if found.cost == np.inf:
+        raise OatError(
+            f"none of the {found.tried} candidates has a finite cost; check the cost function and the bounds"
+        )
+    future, distances = imagination.future(found.unrolled, found.actions), np.zeros(task.horizon, np.float32)
+    objection = trust.out_of_range(description, task.start, found.actions) or trust.doubtful(description, future.doubt)
+    if task.goal:
+        distances = task.goal.distance(found.unrolled["slots"][:, 1:], found.unrolled["centroids"])
+        objection = objection or trust.no_progress(description, task.goal.distance_now, float(distances[-1]))
+    return Plan(found.actions, found.cost, future, distances, found.tried, objection)
+
+
+def propose(imagination: Imagination, policy: Policy | None, request: Request) -> np.ndarray:
+    """The learned policy's next actions [K,A]."""
+    policy = _chosen(policy, dataclasses.replace(request, proposals=LEARNED))
+    task = _task(imagination, policy, request, 1)
+    assert policy and task.goal
+    return LearnedProposals(task, task.goal, policy, np.zeros(0)).chunk()
+
+
+def _chosen(policy: Policy | None, request: Request) -> Policy | None:
+    """The policy, if this search is to use it."""
+    if not callable(request.proposals) and request.proposals not in (None, LEARNED, RANDOM):
+        raise OatError(f"proposals must be {LEARNED!r}, {RANDOM!r} or a function, not {request.proposals!r}")
+    if request.proposals == LEARNED and policy is None:
+        raise OatError("this model has learned no proposals; `oat calibrate` does, from episodes in which objects move")
+    if request.proposals == LEARNED and not request.has_goal:
+        raise OatError("learned proposals need a goal frame or targets")
+    return policy if request.has_goal and request.proposals in (None, LEARNED) else None
+
+
+def _size(imagination: Imagination, policy: Policy | None, request: Request) -> SearchSettings:
+    """The request's, or the default for random proposals or for a `policy`'s alone."""
+    settings, learned = imagination.description.settings.search, imagination.description.settings.proposals
+    if policy:
+        size = {"horizon": policy.horizon, "candidates": learned.candidates, "iterations": learned.iterations}
+        settings = dataclasses.replace(settings, **size)
+    for name, least in (("horizon", 1), ("candidates", 2), ("iterations", 1)):
+        value = getattr(settings, name) if getattr(request, name) is None else getattr(request, name)
+        if not isinstance(value, numbers.Integral) or value < least:
+            raise OatError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        settings = dataclasses.replace(settings, **{name: value})  # type: ignore[arg-type]
+    if settings.horizon > MOST_HORIZON or settings.horizon * settings.candidates > MOST_STEPS:
+        raise OatError(
+            f"the horizon may be at most {MOST_HORIZON}, and horizon times candidates at most {MOST_STEPS:,}"
+        )
+    return settings
+
+
+def _task(imagination: Imagination, policy: Policy | None, request: Request, horizon: int) -> Task:
+    state, space = imagination.state, request.space
+    if request.last_action is not None:
+        start = ActionChecker(imagination.description.spec).well_formed(request.last_action, "A")
+    elif state.action is not None:
+        start = state.action
+    elif policy and state.objects.joints is not None:
+        start = policy.body.rest(state.objects.joints).clip(space.low, space.high)
+    else:
+        start = resting_action(imagination, space)
     space.check_reach(start)
     driven = driven_rows(imagination, space, start)
-    goal = Goal(imagination, driven, request.picture, request.targets, request.ignore, request.knows_robot)
-    has_goal = request.picture is not None or bool(request.targets)
-    effort_weight = description.settings.goal.effort_cells * description.cell
-
-    def score(actions: np.ndarray) -> tuple[np.ndarray, Contacts]:
-        unrolled = imagination.unroll(actions)
-        slots, centroids = unrolled["slots"][:, :, 1:], unrolled["centroids"]
-        total = goal(slots, centroids) + effort_weight * space.effort(actions, start) if has_goal else 0
-        if request.cost is not None:
-            total = total + own_cost(request.cost, imagination.future(unrolled, actions), actions)
-        which, step = np.nonzero(goal.touches(centroids) & has_goal)
-        met, before = actions[which, step], np.insert(actions, 0, start, axis=1)[which, np.maximum(step - 1, 0)]
-        contacts = Contacts(met, met - before, goal.helpfulness(centroids[which, step]))
-        return np.where(np.isnan(total), np.inf, total), contacts
-
-    # Holding the last action stands still where actions are positions, and zero does where they are velocities.
-    guesses = [start[None], np.zeros_like(start)[None]]
-    if request.warm_start is not None and np.size(request.warm_start):
-        guesses.insert(0, check(request.warm_start, "TA"))
-    steps = np.arange(request.horizon)
-    actions, best, tried = search(
-        score,
-        space,
-        start,
-        np.stack([guess[np.minimum(steps, len(guess) - 1)] for guess in guesses]),
-        dataclasses.replace(description.settings.search, candidates=request.candidates, iterations=request.iterations),
-        deadline=request.deadline,
-        random=np.random.default_rng(request.seed),
+    wish = (request.picture, request.targets, request.ignore, request.knows_robot, request.robot_pose)
+    goal = Goal(imagination, driven, *wish)
+    return Task(
+        imagination, goal if request.has_goal else None, space, start, horizon, np.random.default_rng(request.seed)
     )
-    if best == np.inf:
-        raise OatError(f"none of the {tried} candidates has a finite cost; check the cost function and the bounds")
-    unrolled = imagination.unroll_one(actions)
-    distances = goal.distance(unrolled["slots"][:, 1:], unrolled["centroids"])
-    future = imagination.future(unrolled, actions)
-    objection = trust.out_of_range(description, start, actions) or trust.doubtful(description, future.doubt)
-    if has_goal and not objection:
-        objection = trust.no_progress(description, goal.distance_now, float(distances[-1]))
-    return Plan(actions, best, future, distances, tried, objection)
-
-
-def own_cost(cost: Cost, future: Future, actions: np.ndarray) -> np.ndarray:
-    values = as_numbers(cost(future, actions.copy()), "the result of the cost function")
-    if values.shape != actions.shape[:1]:
-        raise OatError(f"the cost function must return one number a candidate, {actions.shape[:1]}, not {values.shape}")
-    if np.isnan(values).any():
-        raise OatError("the cost function returned NaN; return infinity to rule a candidate out")
-    return values

@@ -10,6 +10,7 @@ from oat_runtime.backends import Arrays
 from oat_runtime.errors import OatError
 from oat_runtime.imagination import Imagination
 from oat_runtime.planning import planner
+from oat_runtime.planning.costs import Cost, own_cost
 from oat_runtime.planning.goals import Goal
 from oat_runtime.planning.probes import driven_rows
 from oat_runtime.planning.space import ActionSpace
@@ -22,7 +23,7 @@ def rank(
     picture: State | None,
     knows_robot: bool,
     targets: Mapping[int, Any],
-    cost: planner.Cost | None,
+    cost: Cost | None,
     ignore: Iterable[int],
 ) -> Ranking:
     """Of float32 `chunks` [N,T,A]. `planner.Request` describes the goal."""
@@ -43,7 +44,7 @@ def rank(
             gain = np.maximum(goal.distance_now - costs, 0)
             costs += doubt * (settings.doubt_weight * gain + settings.doubt_cells * description.cell)
     if cost is not None:
-        costs += planner.own_cost(cost, future, chunks)
+        costs += own_cost(cost, future, chunks)
     costs[np.isnan(costs)] = np.inf
     return Ranking(np.argsort(costs, kind="stable"), costs, doubt, future)
 

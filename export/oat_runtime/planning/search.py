@@ -1,89 +1,93 @@
-"""The cross-entropy method, with the best sequences kept from round to round."""
+"""The search: in each round, draw candidates from some proposals, score them, and keep the best."""
 
 from __future__ import annotations
 
-import dataclasses
 import time
-from typing import Callable, Tuple
+from typing import Callable, NamedTuple, Protocol, Sequence
 
 import numpy as np
 
+from oat_runtime.backends import Arrays
 from oat_runtime.plan_settings import SearchSettings
-from oat_runtime.planning.space import ActionSpace, Contacts
 
-Score = Callable[[np.ndarray], Tuple[np.ndarray, Contacts]]
-"""From sequences [N,T,A] to their costs [N], and where some of them met the object to be moved."""
+
+class Candidates(NamedTuple):
+    actions: np.ndarray
+    """[N,T,A], within the bounds."""
+    unrolled: Arrays
+    """What the model expects of them."""
+    handicap: np.ndarray | float = 0.0
+    """[N]: how much better than the others each must be to be chosen."""
+
+
+class Proposals(Protocol):
+    """A source of candidates. `share` is its part of each round, against the other sources'."""
+
+    share: float
+
+    def draw(self, count: int) -> Candidates: ...
+
+    def learn(self, drawn: Candidates, costs: np.ndarray) -> None:
+        """Hears what its last draw costs."""
+
+    def next_round(self, elites: np.ndarray) -> None:
+        """Hears the best sequences [E,T,A] from all sources, best first."""
+
+
+class Found(NamedTuple):
+    actions: np.ndarray
+    unrolled: Arrays
+    cost: float
+    tried: int
 
 
 def search(
-    score: Score,
-    space: ActionSpace,
-    start: np.ndarray,
-    guesses: np.ndarray,
+    sources: Sequence[Proposals],
+    cost: Callable[[Candidates], np.ndarray],
     settings: SearchSettings,
-    *,
     deadline: float | None,
-    random: np.random.Generator,
-) -> tuple[np.ndarray, float, int]:
-    """The best sequence [T,A] found, its cost, and how many were scored. It is never worse than `guesses` [G,T,A].
-
-    A round is drawn in pieces that fit before the deadline, so candidates that there is no time for cost nothing.
-    """
-    propose, clock = _Proposals(space, start, settings, random), _Clock(deadline, settings)
-    elites, costs = guesses[:0], np.zeros(0)
-    contacts: list[Contacts] = []
-    for iteration in range(settings.iterations):
-        parents, met, done = elites, list(contacts), 0
-        while done < settings.candidates:
-            count = min(clock.affordable(), settings.candidates - done)
-            if not count:
-                return elites[0], float(costs[0]), clock.scored
-            if iteration == 0:
-                proposed = np.concatenate([guesses[done:], propose.new(guesses, count)])[:count]
-            else:
-                proposed = propose.better(parents, met, count)
-            proposed = space.constrain(proposed, start)
-            scored, touched = score(proposed)
-            contacts.append(touched)
-            pool, costs = np.concatenate([elites, proposed]), np.concatenate([costs, scored])
-            best = costs.argsort(kind="stable")[: settings.elites]
-            elites, costs = pool[best], costs[best]
-            done, clock.scored = done + count, clock.scored + count
-    return elites[0], float(costs[0]), clock.scored
+) -> Found:
+    """A round is drawn in pieces that fit before the deadline, so candidates that there is no time for cost nothing."""
+    clock, best = _Clock(deadline, settings), _Best(settings.elites)
+    ends = np.rint(
+        settings.candidates * np.cumsum([0, *(each.share for each in sources)]) / sum(each.share for each in sources)
+    )
+    for _ in range(settings.iterations):
+        for source, left in zip(sources, np.diff(ends).astype(int).tolist()):
+            while left:
+                count = min(clock.affordable(), left)
+                if not count:
+                    return best.found(clock.scored)
+                drawn = source.draw(count)
+                costs = cost(drawn)
+                source.learn(drawn, costs)
+                best.add(drawn, costs)
+                left, clock.scored = left - count, clock.scored + count
+        for source in sources:
+            source.next_round(best.elites)
+    return best.found(clock.scored)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Proposals:
-    space: ActionSpace
-    start: np.ndarray
-    settings: SearchSettings
-    random: np.random.Generator
+class _Best:
+    """The elites, and all that is known of the first of them."""
 
-    def new(self, trunks: np.ndarray, count: int) -> np.ndarray:
-        """Sequences of which some set out from the start and some branch off one of `trunks` [G,T,A]."""
-        random = self.random
-        chosen = np.insert(trunks[random.integers(len(trunks), size=count)], 0, self.start, axis=1)
-        kept = random.integers(trunks.shape[1], size=count) * (random.random(count) < self.settings.branching_share)
-        return self.space.wander(random, chosen, kept)
+    def __init__(self, count: int) -> None:
+        self._count, self._scores = count, np.zeros(0)
+        self.elites = np.zeros(0)
 
-    def better(self, elites: np.ndarray, met: list[Contacts], count: int) -> np.ndarray:
-        """Draws from the Gaussian fitted to the elites, from around single elites, anew, and through the contacts.
+    def add(self, drawn: Candidates, costs: np.ndarray) -> None:
+        scores = costs + drawn.handicap
+        first = int(scores.argmin())
+        if not len(self._scores) or scores[first] < self._scores[0]:
+            self._unrolled = {name: values[first] for name, values in drawn.unrolled.items()}
+            self._cost = float(costs[first])
+        pool = np.concatenate([self.elites, drawn.actions]) if len(self._scores) else drawn.actions
+        scores = np.concatenate([self._scores, scores])
+        kept = scores.argsort(kind="stable")[: self._count]
+        self.elites, self._scores = pool[kept], scores[kept]
 
-        The fitted Gaussian alone would average a way round the left of an object with a way round the right.
-        """
-        random, settings, mean, horizon = self.random, self.settings, elites.mean(0), elites.shape[1]
-        # A random blend of the elites' deviations has their full covariance, over steps and dimensions alike.
-        blend = random.standard_normal((count, len(elites))) / np.sqrt(len(elites))
-        fitted = mean + np.einsum("ne,eta->nta", blend, elites - mean)
-        parents = elites[(len(elites) * random.random(count) ** settings.favouritism).astype(int)]
-        near = parents + self.space.jitter(random, count, horizon)
-        kind = random.random((count, 1, 1)) - settings.fitted_share
-        proposed = np.select([kind < 0, kind < settings.local_share], [fitted, near], self.new(elites, count))
-        contacts = Contacts(*map(np.concatenate, zip(*met)))
-        if len(contacts.actions):
-            aimed = random.random(count) < settings.aimed_share
-            proposed[aimed] = self.space.sweep(random, self.start, contacts, aimed.sum(), horizon)
-        return proposed
+    def found(self, tried: int) -> Found:
+        return Found(self.elites[0], self._unrolled, self._cost, tried)
 
 
 class _Clock:
@@ -100,4 +104,4 @@ class _Clock:
         if not self.scored:
             return settings.first_piece
         fitting = int(settings.time_share * (self._deadline - now) * self.scored / max(now - self._began, 1e-9))
-        return fitting if fitting >= settings.first_piece / 2 else 0
+        return fitting if fitting >= min(settings.first_piece / 2, settings.candidates) else 0

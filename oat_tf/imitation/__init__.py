@@ -1,0 +1,1 @@
+"""Learns the planner's proposals: `tracks`, `demonstrations`, `examples` and `networks`, in `fit`."""
