@@ -23,8 +23,9 @@ def fit_alarms(
 ) -> dict[str, Any] | None:
     """Episodes are pairs of observations and actions. None if every validation episode has a bad frame."""
     settings, world = settings or WatchSettings(), world.with_calibration({})
-    usual = [_moments(world, *each, settings)[0] for each in itertools.islice(training, settings.training_episodes)]
-    held_out = [_moments(world, *each, settings) for each in validation]
+    training = itertools.islice(training, settings.training_episodes)
+    usual = [_moments(world, observations, actions, settings)[0] for observations, actions in training]
+    held_out = [_moments(world, observations, actions, settings) for observations, actions in validation]
     refused = [has_alarm for _, has_alarm in held_out]
     if not usual or all(refused):
         return None

@@ -88,7 +88,7 @@ class Hindsight:
 
     def _imagine(self, memory: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, Arrays]:
         """One step on from each of the memories [K,1+M,S], in one batch."""
-        needed = memory.any((0, 2)) | (not self._description.skips_free_slots)
+        needed = np.asarray(memory.any((0, 2))) | (not self._description.skips_free_slots)
         needed[:2] = True  # the background, and a row that may be the robot's
         actions = np.broadcast_to(action, (len(memory), 1, len(action))).copy()
         unrolled = self._backend.run("unroll", state=memory[:, needed], actions=actions)
