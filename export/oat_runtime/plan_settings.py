@@ -41,14 +41,16 @@ class ProposalSettings:
     look_steps: int = 4
     """In imagination, the policy looks at the scene again after this many steps."""
     shift_cells: float = 1.5
-    bias: float = 0.4
+    bias: float = 0.6
     """The standard deviations of the places that it is told, and of its actions in paces."""
-    handicap_cells: float = 1.0
+    handicap_cells: float = 1.5
     """What a variation of one standard deviation must gain, so that the search does not chase the model's errors."""
     guess_handicap: float = 1.0
     """The same for a warm start, against that."""
     temperature_cells: float = 0.5
     """A variation that costs this much more counts e times less towards the next round's centre."""
+    mended_shifts: float = 3.0
+    """A candidate that ends further from the goal, in those shifts, has failed, and says nothing of its aim."""
     narrowing: float = 0.7
 
 
@@ -141,7 +143,7 @@ class GoalSettings:
     """
     holding_cells: float = 2.0
     """For each step with an object in the hand, unless the goal has the robot's pose."""
-    doubt_weight: float = 0.5
+    doubt_weight: float = 0.9
     doubt_cells: float = 1.0
     """A doubt of 1 costs this share of what the plan gains, and this much besides."""
     effort_cells: float = 0.05

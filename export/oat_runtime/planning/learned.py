@@ -17,7 +17,7 @@ class LearnedProposals:
     """A candidate is the policy, told that the object and its goal lie a little aside, with a bias on its actions.
 
     Those shifts are its `variation`, in standard deviations. The first candidate has none, and later rounds draw around
-    the variations that did best.
+    the variations that did best, with the goal shifted against the way that each missed it.
     """
 
     def __init__(self, task: Task, goal: Goal, policy: Policy, guesses: np.ndarray) -> None:
@@ -52,7 +52,10 @@ class LearnedProposals:
             pieces.append(task.imagination.unroll(actions[:, begin:], pieces[-1]["final"] if pieces else None))
             now = self._after(pieces[-1])
         unrolled = {name: np.concatenate([piece[name] for piece in pieces], 1) for name in pieces[0] if name != "final"}
-        self._variations.append(variations[len(guesses) :])
+        missed_by = (now.centroid - self._goal.places[self._row]) / (settings.shift_cells * self._cell)
+        mended = variations.copy()
+        mended[:, _GOAL] -= missed_by * (np.abs(missed_by).max(1, keepdims=True) < settings.mended_shifts)
+        self._variations.append(mended[len(guesses) :])
         handicap = np.mean(variations**2, 1)
         handicap[: len(guesses)] = settings.guess_handicap
         return Candidates(actions, unrolled, settings.handicap_cells * self._cell * handicap)

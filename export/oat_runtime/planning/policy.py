@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import io
 from typing import Any, Mapping, NamedTuple
 
@@ -52,9 +53,12 @@ class Body(NamedTuple):
         return quadratic(pose - self.usual_pose) @ self.hand_map[:-1] + self.hand_map[-1]
 
 
+_pairs = functools.lru_cache(maxsize=None)(np.triu_indices)
+
+
 def quadratic(values: np.ndarray) -> np.ndarray:
     """The values [...,P], and the product of each pair."""
-    one, other = np.triu_indices(values.shape[-1])
+    one, other = _pairs(values.shape[-1])
     return np.concatenate([values, values[..., one] * values[..., other]], -1)
 
 
@@ -81,8 +85,11 @@ def inputs(description: Description, body: Body, now: Moment, wish: Wish) -> np.
         wish.has_slot,
         wish.has_pose,
     )
-    front = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
-    return np.concatenate([np.broadcast_to(part, (*front, part.shape[-1])) for part in parts], -1, dtype=np.float32)
+    joined, end = np.empty((*hand.shape[:-1], sum(part.shape[-1] for part in parts)), np.float32), 0
+    for part in parts:  # some of which are the same for every moment
+        start, end = end, end + part.shape[-1]
+        joined[..., start:end] = part
+    return joined
 
 
 class Policy:
