@@ -19,9 +19,8 @@ from oat_runtime.bundle import read_manifest
 from oat_runtime.commands.selftest import replay, selftest
 from oat_runtime.episodes import read_episode, stream
 from tests.runtime.discs import BUNDLE, ROBOT_BUNDLE, camera_pixel, draw, slot_at
-from tests.runtime.toy import Robot, Toy
+from tests.runtime.toy import FRAMES, Robot, Toy
 
-FRAMES = Toy().sample[0]
 SETTINGS = Settings(search=dataclasses.replace(Settings().search, horizon=7))
 
 

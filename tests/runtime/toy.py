@@ -15,6 +15,8 @@ from tests.runtime.discs import COLOURS, GRID, MEMORY, RADIUS, SIZE, draw
 # The camera has twice the model's resolution, and 16 more columns on each side.
 GEOMETRY = Geometry((64, 96), (0, 16, 64, 64), (SIZE, SIZE))
 JOINTS = np.array([[5, 0], [0, 5], [4, 3], [-3, 4], [2, -2], [1, 1]], np.float32)
+PATH = np.array([(4 + t, 16) for t in range(10)], np.float32)
+FRAMES = np.stack([draw(red=red, green=(max(12, red[0] + 5), 16), blue=(24, 6)) for red in PATH])
 
 
 def statistics(low, high, std, change_std, change_limit, width, gripper=False):
@@ -41,9 +43,7 @@ class Toy:
         rule = "sum" if control == "relative" else "last"
         self.spec = Spec(GEOMETRY, CONTROLS[control], (rule,) * len(CONTROLS[control].mean), 2, 0.1)
         self.reach = tf.Variable(2 * RADIUS + 1)
-        path = np.array([(4 + t, 16) for t in range(10)], np.float32)
-        frames = np.stack([draw(red=red, green=(max(12, red[0] + 5), 16), blue=(24, 6)) for red in path])
-        self.sample = (frames, path[1:]) if control == "absolute" else None
+        self.sample = (FRAMES, PATH[1:]) if control == "absolute" else None
 
     def encode(self, frames):
         colours = np.array(list(COLOURS.values()), np.float32)
