@@ -247,8 +247,9 @@ class OAT(Learner):
     def describe(self, state: Tensor) -> dict[str, Tensor]:
         slots, size = state[..., : self.sizes["features"]], self.spec.size
         middle = (np.array(size[::-1], "float32") - 1) / 2
-        centroids = self.monet.centroids(slots[..., 1:]) / pixel_pitch(size) + middle
-        return {"slots": slots, "centroids": centroids} | self.dynamics.describe(self.dynamics.layout.unpack(state))
+        unpacked = self.dynamics.layout.unpack(state)
+        centroids = self.monet.centroids(self.dynamics.centred(unpacked)) / pixel_pitch(size) + middle
+        return {"slots": slots, "centroids": centroids} | self.dynamics.describe(unpacked)
 
     def decode(self, slots: Tensor) -> dict[str, Tensor]:
         log_masks, colours = self.monet.decode(slots)

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from oat_runtime.errors import OatError
 from oat_tf import setting_groups as groups
 from oat_tf.robot_settings import RobotSettings
+from oat_tf.scene_settings import SceneSettings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Settings:
     transition: groups.TransitionSettings = groups.TransitionSettings()
     training: groups.TrainingSettings = groups.TrainingSettings()
     robot: RobotSettings = RobotSettings()
+    scene: SceneSettings = SceneSettings()
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -138,7 +140,7 @@ _CHOICES = {
 }
 
 PRESETS = {
-    "fast": Settings(reference_side=64),
+    "fast": Settings(reference_side=64, scene=SceneSettings(surveyed=True)),
     "paper": Settings(
         monet="paper",
         reference_side=64,

@@ -65,6 +65,16 @@ def pad_to_multiple(images: Tensor, multiple: int) -> Tensor:
     return ops.pad(images, ((0, 0), (0, rows), (0, columns), (0, 0))) if rows or columns else images
 
 
+def length(vectors: Tensor) -> Tensor:
+    """Along the last axis, which is kept. It has a gradient at zero."""
+    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-8)
+
+
+def ramp(values: Tensor, off: float, on: float) -> Tensor:
+    """Exactly 0 up to `off` and exactly 1 from `on`, which may be the lower of the two."""
+    return ops.clip((values - off) / (on - off), 0, 1)
+
+
 def log_sigmoid(x: Tensor) -> Tensor:
     return -ops.softplus(-x)
 

@@ -1,16 +1,18 @@
 """python -m benchmarks.quality COMMAND MODEL [DATASET] --out DIR"""
 
 import dataclasses
+import math
 from typing import Literal
 
+import numpy as np
 from tqdm import tqdm
 from tyro.conf import Fixed
 
 import oat_data
-from benchmarks.quality import hidden, pusht, scene
+from benchmarks.quality import aimless, hidden, pusht, scene
 from benchmarks.quality.figure import Figure
 from benchmarks.quality.running import Benchmark, OnDataset, run
-from oat_data import worlds
+from oat_data import Episode, worlds
 from oat_runtime import WorldModel
 from oat_tf.evaluation import pictures
 
@@ -30,13 +32,31 @@ class PushT(OnDataset):
 
 
 @dataclasses.dataclass(frozen=True)
+class Aimless(OnDataset):
+    """Push-T on new episodes of aimless pushes, with two windows in each. Needs gym-pusht."""
+
+    split: Fixed[Literal["test"]] = "test"
+    seed: int = UNSEEN_SEED
+
+    def measure(self, world: WorldModel) -> list[Figure]:
+        dataset = oat_data.load(self.dataset)
+        episodes = (
+            Episode(np.stack([*map(dataset.spec.geometry.prepare_frame, each.frames)]), each.actions, name=each.name)
+            for each in aimless.episodes(math.ceil(self.windows / 2), self.seed)
+        )
+        return pusht.aimless_figures(self.score(world, pusht.WithColourMasks(scene.NewEpisodes(dataset, episodes))))
+
+
+@dataclasses.dataclass(frozen=True)
 class Scene(OnDataset):
     """A data set with true masks."""
 
     targets: Literal["tabletop", "tabletop-from-scratch", "room"] | None = None
 
     def measure(self, world: WorldModel) -> list[Figure]:
-        return scene.figures(self.score(world, oat_data.load(self.dataset)), self.targets)
+        scores = self.score(world, oat_data.load(self.dataset))
+        pushed = [scene.pushed_iou(scores, self.targets)] if self.targets and "tabletop" in self.targets else []
+        return scene.figures(scores, self.targets) + pushed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +72,8 @@ class Changed(OnDataset):
         dataset, figures = oat_data.load(self.dataset), []
         for name, change in scene.CHANGES.items():
             episodes = worlds.simulate("tabletop", self.windows, self.seed, dataset.spec.size, **change)
-            rows = scene.figures(self.score(world, scene.NewEpisodes(dataset, episodes), name), None)
+            targets = name if name in scene.TARGETS else None
+            rows = scene.figures(self.score(world, scene.NewEpisodes(dataset, episodes), name), targets)
             figures += [dataclasses.replace(row, name=f"{name}: {row.name}") for row in rows]
         return figures
 
@@ -91,7 +112,7 @@ class Hidden(Benchmark):
         return figures
 
 
-COMMANDS = {"pusht": PushT, "scene": Scene, "changed": Changed, "long": Long, "hidden": Hidden}
+COMMANDS = {"pusht": PushT, "aimless": Aimless, "scene": Scene, "changed": Changed, "long": Long, "hidden": Hidden}
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -14,6 +14,12 @@ from oat_tf.evaluation.rollout import Rollout, roll_out
 
 SEEN = 4
 TOLERANCE = 3  # pixels
+# Must and aim for keeping the id, and for the imagined place.
+TARGETS: dict[str, tuple[tuple[float | None, float | None], ...]] = {
+    "all": ((0.90, 0.99), (0.60, 0.95)),
+    "still": ((None, None), (None, None)),
+    "pushed": ((None, None), (0.75, 0.95)),
+}
 
 
 class Result(NamedTuple):
@@ -40,12 +46,20 @@ def judge(trial: HiddenTrial, rollout: Rollout) -> Result:
     )
 
 
+def slide(trial: HiddenTrial, rollout: Rollout) -> float:
+    """Observing, the mean distance of the hidden object's centroid from its true centre. Infinite if it is lost."""
+    label = match(overlaps(trial.episode.masks[:SEEN], rollout.observed[:SEEN]).sum(0)).get(trial.object_id, -1)
+    ways = [rollout.followed[t].get(label, np.inf) - trial.positions[t] for t in trial.hidden]
+    return float(np.linalg.norm(ways, axis=1).mean())
+
+
 def measure(world: WorldModel, trials: Iterable[HiddenTrial]) -> tuple[list[Figure], list[Rollout]]:
     """The figures, and the first four trials to look at."""
-    results, examples = [], []
+    results, slides, examples = [], [], []
     for trial in trials:
         rollout = roll_out(world, trial.episode, SEEN)
         results.append(judge(trial, rollout))
+        slides.append(slide(trial, rollout))
         examples = [*examples, rollout][:4]
     figures = []
     for which, kinds in ("all", (False, True)), ("still", (False,)), ("pushed", (True,)):
@@ -53,9 +67,12 @@ def measure(world: WorldModel, trials: Iterable[HiddenTrial]) -> tuple[list[Figu
         if not chosen:
             continue
         share, count = Result(*np.mean(chosen, 0).tolist()), len(chosen)
-        same, placed = ((0.90, 0.99), (0.60, 0.95)) if which == "all" else ((None, None),) * 2
+        median = float(np.median([far for far, result in zip(slides, results, strict=True) if result.pushed in kinds]))
+        slid = median if np.isfinite(median) else None
+        same, placed = TARGETS[which]
         figures += [
             Figure(f"{which}: observing, same id afterwards", share.same_id, *same, count=count),
+            Figure(f"{which}: observing, median pixels off while hidden", slid, count=count, lower_is_better=True),
             Figure(f"{which}: imagining, within {TOLERANCE} pixels", share.placed, *placed, share.repeat_placed, count),
             Figure(f"{which}: imagining, drawn while hidden", share.drawn_while_hidden, count=count),
         ]

@@ -14,7 +14,7 @@ from oat_tf.evaluation.scoring import plain
 from oat_tf.evaluation.windows import EpisodeStore
 
 PUSHER, BLOCK = 1, 2
-NEVER_SEEN = {"iou": {"model": None, "repeat": None, "count": 0}}
+NEVER_SEEN = {name: {"model": None, "repeat": None, "count": 0} for name in ("iou", "moved_iou")}
 
 
 def colour_masks(frames: np.ndarray) -> np.ndarray:
@@ -53,4 +53,16 @@ def figures(scores: dict[str, Any], shipped: bool) -> list[Figure]:
         Figure.of_masks("Encoding ARI", masks["encoding_ari"]),
         Figure.of_masks("Unroll ARI", masks["unroll_ari"]),
         Figure.of_masks("Unroll ARI with the seen frames", masks["video_ari"]),
+    ]
+
+
+def aimless_figures(scores: dict[str, Any]) -> list[Figure]:
+    masks = scores["masks"]
+    block, pusher = (masks["by_object"].get(str(true_id), NEVER_SEEN) for true_id in (BLOCK, PUSHER))
+    return [
+        Figure.of_masks("block IoU, last step", block["iou"], 0.72, 0.88),
+        Figure.of_masks("block IoU where it moved, last step", block["moved_iou"]),
+        Figure.of_masks("pusher IoU, last step", pusher["iou"]),
+        Figure.of_masks("Unroll ARI", masks["unroll_ari"]),
+        error_share(scores),
     ]

@@ -5,8 +5,11 @@ from typing import Any
 
 from benchmarks.quality.figure import Figure, error_share
 from oat_data.episode import Episode
+from oat_data.worlds import OBJECT_IDS
 from oat_runtime.errors import OatError
 from oat_tf.evaluation.windows import EpisodeStore
+
+_SOURCES = ("model", "repeat")
 
 CHANGES = {
     "unchanged": {},
@@ -20,6 +23,7 @@ TARGETS = {
     None: ((), (), (), ()),
     "tabletop": ((0.85, 0.95), (0.70, 0.90), (0.45, 0.85), (0.50, 0.15)),
     "tabletop-from-scratch": ((), (0.60, 0.85), (0.35, 0.75), ()),
+    "camera-shifted": ((), (0.90, 0.95), (), ()),
     "room": ((0.65, 0.90), (0.40, 0.75), (0.25, 0.60), (0.80, 0.30)),
 }
 
@@ -59,6 +63,17 @@ def figures(scores: dict[str, Any], targets: str | None) -> list[Figure]:
         Figure.of_masks("IoU of objects that moved, last step", masks["moved_iou"], *iou),
         error_share(scores, *error),
     ]
+
+
+def pushed_iou(scores: dict[str, Any], targets: str) -> Figure:
+    """The tabletop's objects that moved, without the arm. One that was only covered or uncovered counts as moved."""
+    by_object = scores["masks"]["by_object"]
+    parts = [by_object[name]["moved_iou"] for name in map(str, OBJECT_IDS) if name in by_object]
+    parts = [part for part in parts if part["count"]]
+    count = sum(part["count"] for part in parts)
+    pooled = {key: sum(part[key] * part["count"] / count for part in parts) if count else None for key in _SOURCES}
+    must_and_aim = (0.60, 0.80) if targets == "tabletop" else ()
+    return Figure.of_masks("IoU of pushed objects, last step", pooled | {"count": count}, *must_and_aim)
 
 
 def long_figures(scores: dict[str, Any]) -> list[Figure]:

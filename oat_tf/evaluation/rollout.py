@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Rollout:
         imagined: [U,H,W], the decoded labels of the predictions.
         centroids: where each identity is predicted to be at the last step, as x, y in model pixels.
         shuffled: uint8 [U,H,W,3], imagined with another window's actions, or None.
+        followed: for each frame, where each identity is when the model is shown every frame.
     """
 
     window: Episode
@@ -35,6 +36,7 @@ class Rollout:
     imagined: np.ndarray
     centroids: dict[int, np.ndarray]
     shuffled: np.ndarray | None
+    followed: Sequence[dict[int, np.ndarray]] = ()
 
     @property
     def frames(self) -> np.ndarray:
@@ -59,7 +61,11 @@ def roll_out(world: WorldModel, window: Episode, seen: int, other_actions: np.nd
     shuffled = None if other_actions is None else world.decode(world.imagine(other_actions[seen - 1 :])).frames
     ids = sights[-1].ids
     sights += [show(world, window, t) for t in range(seen, len(window.frames))]
-    centroids = world.spec.geometry.to_model(future.centroids[-1])
+
+    def by_identity(ids: np.ndarray, centroids: np.ndarray) -> dict[int, np.ndarray]:
+        points = world.spec.geometry.to_model(centroids)
+        return {int(identity) + 1: point for identity, point in zip(ids, points, strict=True) if identity >= 0}
+
     return Rollout(
         window,
         seen,
@@ -67,8 +73,9 @@ def roll_out(world: WorldModel, window: Episode, seen: int, other_actions: np.nd
         reconstructed=np.stack([world.decode(sight).frames for sight in sights]),
         predicted=picture.frames,
         imagined=identities(picture.labels, ids),
-        centroids={int(identity) + 1: point for identity, point in zip(ids, centroids, strict=True) if identity >= 0},
+        centroids=by_identity(ids, future.centroids[-1]),
         shuffled=shuffled,
+        followed=[by_identity(sight.ids, sight.centroids) for sight in sights],
     )
 
 

@@ -67,6 +67,10 @@ class BaseDynamics(keras.layers.Layer):
         """What `OAT.describe` gives besides the slots and their centroids."""
         return {}
 
+    def centred(self, state: Any) -> Tensor:
+        """The latents [B,R,F-1] from which the objects' centroids are read."""
+        return state.latent
+
     def unfit_weights(self, trained: Any) -> Sequence[keras.Variable]:
         """Those that must not start from the `trained` dynamics of another data set, even where their shapes agree."""
         return ()

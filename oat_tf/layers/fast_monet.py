@@ -7,19 +7,25 @@ import numpy as np
 from keras import ops
 
 from oat_runtime.errors import OatError
+from oat_runtime.spec import Spec
 from oat_tf import losses
 from oat_tf.layers import geometry
 from oat_tf.layers.background import Background
 from oat_tf.layers.background_stage import BackgroundStage
+from oat_tf.layers.base_dynamics import BaseDynamics
+from oat_tf.layers.cores import Core
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.monet import MONet
 from oat_tf.layers.percept import FeatureWeights, Percept, as_detections, drawn
+from oat_tf.layers.scene.dynamics import SceneDynamics
+from oat_tf.layers.scene.survey import SurveyingStage
 from oat_tf.layers.seeded_attention import Attended, SeededAttention, from_masks
 from oat_tf.layers.sprites import SpriteDecoder
 from oat_tf.noise import Noise
 from oat_tf.settings import Settings
 from oat_tf.tensors import Size, Tensor, flatten_pixels, full_precision, grid, pixel_pitch, softmax, take_pixels
 from oat_tf.training.stage import TrainingStage
+from oat_tf.training.stages import DynamicsStage
 
 
 @keras.saving.register_keras_serializable("oat")
@@ -59,7 +65,13 @@ class FastMONet(MONet):
         )
 
     def warmup_stages(self) -> list[type[TrainingStage]]:
-        return [BackgroundStage, *super().warmup_stages()]
+        return [BackgroundStage, SurveyingStage, DynamicsStage]
+
+    def make_dynamics(self, core: Core, spec: Spec, settings: Settings) -> BaseDynamics:
+        """The survey reads geometry from the latents, so it is not for a subclass that keeps its places elsewhere."""
+        if settings.scene.surveyed and type(self).locate is FastMONet.locate:
+            return SceneDynamics(settings, core, spec.actions, self.feature_weights, self.locate)
+        return super().make_dynamics(core, spec, settings)
 
     def locate(self, latents: Tensor) -> Tensor:
         return latents[..., geometry.CENTRE]

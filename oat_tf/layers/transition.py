@@ -40,13 +40,16 @@ class ActionEncoder(keras.layers.Layer):
         shift, stretch = np.abs(other.mean - self.mean), np.abs(np.log(other.scale / self.scale))
         return bool(np.all(shift < other.scale) and np.all(stretch < 1))
 
+    def scaled(self, actions: Tensor) -> Tensor:
+        return _bounded((actions - self.mean) / self.scale, self.settings.action_limit)
+
     def encode(self, action: Tensor, state: SlotState) -> tuple[Tensor, Tensor, Tensor]:
         """Raw actions [B,A] to the scaled action [B,1,A], a token [B,1,width] and an aim [B,1,2].
 
         The aim is a learned point in the image. Where actions are targets, it becomes the place that they point at.
         """
         settings = self.settings
-        scaled = ops.expand_dims(_bounded((action - self.mean) / self.scale, settings.action_limit), 1)
+        scaled = ops.expand_dims(self.scaled(action), 1)
         change = _bounded((scaled - state.action[:, :1]) / self.change_scale, settings.action_change_limit)
         aim = self.aim(ops.concatenate([scaled, settings.aim_bend * full_precision(self.hidden(scaled))], -1))
         token = self.token(ops.concatenate([scaled, state.stepped[:, :1] * change], -1))
