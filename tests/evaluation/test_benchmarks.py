@@ -41,6 +41,18 @@ def test_hidden_trials(world, same_id, still, pushed):
     assert figures["all: imagining, drawn while hidden"].value == 1
 
 
+def test_a_hidden_objects_slide_is_its_distance_from_the_truth():
+    rollout = hidden.roll_out(fakes.Oracle(), trial(False).episode, hidden.SEEN)
+    beside = [dict.fromkeys(rollout.followed[0], np.array([9.5, 10.5]))] * len(rollout.followed)
+    assert hidden.slide(trial(False), dataclasses.replace(rollout, followed=beside)) == 5
+
+
+def test_the_pushed_objects_iou_leaves_the_arm_out_and_weighs_by_count():
+    rows = {"1": (1.0, 50), "2": (0.2, 1), "3": (0.6, 3), "4": (None, 0)}
+    by_object = {name: {"moved_iou": {"model": iou, "repeat": 0, "count": n}} for name, (iou, n) in rows.items()}
+    assert scene.pushed_iou({"masks": {"by_object": by_object}}, "tabletop").value == pytest.approx(0.5)
+
+
 def test_push_t_colours():
     royal_blue, slate_grey, goal_green, white = (65, 105, 225), (143, 163, 184), (144, 238, 144), (255, 255, 255)
     frame = np.array([royal_blue, slate_grey, goal_green, white], np.uint8)

@@ -97,7 +97,7 @@ def test_bad_paths_are_named_and_nothing_is_written(discs, tmp_path, capsys):
 
 def test_the_scene_benchmark_on_a_bundle(discs, tmp_path):
     figures = benchmark(tmp_path, "scene", *discs, "--split", "all", "--windows", "2", "--targets", "tabletop")
-    assert [figure["met"] for figure in figures.values() if figure["must"]] == [True] * 5
+    assert [figure["met"] for figure in figures.values() if figure["must"]] == [True] * 5 + [False]  # none is pushed
 
 
 @pytest.mark.parametrize(
