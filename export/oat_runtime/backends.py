@@ -13,8 +13,9 @@ import numpy as np
 from oat_runtime.errors import OatError
 
 CPU = "CPUExecutionProvider"
-# These allow a session one run at a time, and no plan of its memory.
+# These allow no plan of a session's memory, and one run at a time: even two sessions on one device can stall.
 ONE_AT_A_TIME = ("DmlExecutionProvider",)
+_DEVICE = threading.Lock()
 GRAPHS = ("encode", "align", "merge", "unroll", "decode")
 Arrays = Dict[str, np.ndarray]
 
@@ -52,17 +53,18 @@ class OnnxBackend:
         self._names = [provider if isinstance(provider, str) else provider[0] for provider in self._providers]
         self._require(onnxruntime.get_available_providers(), "is not in this build of ONNX Runtime, which has")
         self._threads = threads or min(usable_cores(), 4)
-        self._sessions: dict[str, tuple[Any, list[str], ContextManager[Any]]] = {}
+        self._sessions: dict[str, tuple[Any, list[str]]] = {}
         self._one_at_a_time = any(name in ONE_AT_A_TIME for name in self._names)
+        self._turn: ContextManager[Any] = _DEVICE if self._one_at_a_time else contextlib.nullcontext()
         self._opening = threading.Lock()
         self.lanes = self._threads if self._names == [CPU] else 1
 
     def run(self, graph: str, **inputs: np.ndarray) -> Arrays:
-        session, outputs, turn = self._sessions.get(graph) or self._open(graph)
-        with turn:
+        with self._turn:
+            session, outputs = self._sessions.get(graph) or self._open(graph)
             return dict(zip(outputs, session.run(outputs, inputs)))
 
-    def _open(self, graph: str) -> tuple[Any, list[str], ContextManager[Any]]:
+    def _open(self, graph: str) -> tuple[Any, list[str]]:
         with self._opening:
             if graph not in self._sessions:
                 model = self._unopened[graph]
@@ -70,8 +72,7 @@ class OnnxBackend:
                 # Left alone, ONNX Runtime moves to the CPU when a provider fails, at the start or in a later run.
                 session.disable_fallback()
                 self._require(session.get_providers(), "failed to start (check its drivers), which leaves")
-                turn: ContextManager[Any] = threading.Lock() if self._one_at_a_time else contextlib.nullcontext()
-                self._sessions[graph] = session, [output.name for output in session.get_outputs()], turn
+                self._sessions[graph] = session, [output.name for output in session.get_outputs()]
                 del self._unopened[graph]
         return self._sessions[graph]
 

@@ -6,7 +6,7 @@ What is the same at every turn is done before the loop.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -57,6 +57,8 @@ class Loop:
         self.blocks = [block._replace(after=after) for block, after in zip(blocks, wanted, strict=False)]
         self._series, self.users = dict(zip(series, wanted[len(blocks) :], strict=True)), v.users(wanted)
         self._writer = Writer([state], state.shape[0])
+        self._body: list[Node] = []
+        self._results: list[str] = []
         self._write_turn()
 
     @property
@@ -94,15 +96,22 @@ class Loop:
         results = [writer.tensor(block.after, writer.full(block.after)) for block in self._carried]
         results += map(writer.tensor, self._series.values(), self._forms)
 
-        inside, self._body, outside = {"turn", *self._names}, [], []
-        for node in writer.nodes:
-            (outside if inside.isdisjoint(node.inputs) else self._body).append(node)
-            if not inside.isdisjoint(node.inputs):
+        self._part(results)
+
+    def _part(self, results: Sequence[str]) -> None:
+        """Takes from the writer the nodes that differ from turn to turn. The others stay, to run before the loop."""
+        writer, inside = self._writer, {"turn", *self._names}
+        nodes, writer.nodes = writer.nodes, []
+        for node in nodes:
+            if inside.isdisjoint(node.inputs):
+                writer.nodes.append(node)
+            else:
+                self._body.append(node)
                 inside.update(node.outputs)
-        writer.nodes, self._results = outside, []
         for name in ("going", *results):  # each result must be the body's own, and have a name to itself
             if name not in inside or name in (*self._names, *self._results):
-                self._body.append(Node("Identity", [name], [name := writer.name()], {}))
+                self._body.append(Node("Identity", [name], [writer.name()], {}))
+                name = self._body[-1].outputs[0]
             self._results.append(name)
 
     def graph(self) -> onnx.GraphProto:
@@ -137,8 +146,9 @@ class Loop:
             names[name] = writer.tensor(step, writer.plain(step))
         writer.nodes += [Node("Identity", [result], [name], {}) for name, result in names.items()]
 
-        state, width = ["batch", "rows", self._state.shape[-1]], self._action.shape[-1]
-        inputs = [tensor("state", _FLOAT, state), tensor("actions", _FLOAT, ["batch", "steps", width])]
+        state: list[Any] = ["batch", "rows", self._state.shape[-1]]
+        actions: list[Any] = ["batch", "steps", self._action.shape[-1]]
+        inputs = [tensor("state", _FLOAT, state), tensor("actions", _FLOAT, actions)]
         outputs = [tensor("final", _FLOAT, state)]
         for name, value in self._series.items():
             sizes = [None if isinstance(size, Free) else size for size in value.shape[1:]]

@@ -111,7 +111,7 @@ def _understood(whole: Value, arguments: list[Any], runs: Sequence[Arrays], inpu
     if not arguments or node.domain:
         return None
     x, *others = arguments
-    arrays = [None if other is None else other.attributes.get("array") for other in others]
+    arrays: list[Any] = [None if other is None else other.attributes.get("array") for other in others]
     fixed = all(other is None or other.op == "Constant" for other in others)
     if op == "Identity" or (op == "Cast" and x.dtype == whole.dtype):
         return x

@@ -249,7 +249,12 @@ def rebuilt(outputs: Sequence[Value], rule: Rule | None = None) -> list[Value]:
     new: dict[Value, Value] = {}
     for value in in_order(outputs):
         new[value] = (rule and rule(value, new)) or with_inputs(value, [new[x] for x in value.inputs])
-    outputs, single, seen = [new[value] for value in outputs], {}, {}
+    return _merged([new[value] for value in outputs])
+
+
+def _merged(outputs: Sequence[Value]) -> list[Value]:
+    single: dict[Value, Value] = {}
+    seen: dict[Any, Value] = {}
     for value in in_order(outputs):
         inputs = tuple(single[x] for x in value.inputs)
         key = (value.op, inputs, value.shape, value.dtype, *map(_key, value.attributes.values()))
