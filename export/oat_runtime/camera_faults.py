@@ -81,12 +81,15 @@ class CameraHistory:
     def missing(self) -> CameraHistory:
         return dataclasses.replace(self, missed=self.missed + 1)
 
+    def is_repeated_by(self, look: Look) -> bool:
+        return self.believed is not None and look.checksum == self.believed.checksum
+
     def believing(self, look: Look, change: float, surprised: bool, settings: CameraSettings) -> CameraHistory:
         """A simulator repeats its frame while nothing moves, so a repeat counts only if the model is `surprised`."""
-        repeated = self.believed is not None and look.checksum == self.believed.checksum
         steps = min(max(self.support, 1), settings.usual_steps)
         usual = self.usual_change + (change / (1 + self.missed) - self.usual_change) / steps
-        return CameraHistory(look, self.support + 1, 0, usual, self.repeats + surprised if repeated else 0)
+        repeats = self.repeats + surprised if self.is_repeated_by(look) else 0
+        return CameraHistory(look, self.support + 1, 0, usual, repeats)
 
 
 def _edges(image: np.ndarray) -> list[np.ndarray]:

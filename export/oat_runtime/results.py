@@ -179,7 +179,7 @@ class State:
     def __post_init__(self) -> None:
         for array in (*vars(self).values(), *vars(self.objects).values()):
             if isinstance(array, np.ndarray):
-                array.flags.writeable = False
+                array.setflags(write=False)
 
 
 def public_fields(description: Description, described: Mapping[str, np.ndarray], ids: np.ndarray) -> dict[str, Any]:

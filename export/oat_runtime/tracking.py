@@ -43,11 +43,9 @@ class Tracker:
             objects = dataclasses.replace(predicted.objects, labels=nothing, alarm=Alarm(fault))
             return dataclasses.replace(predicted, objects=objects, joints=observation.joints, camera=history.missing())
         corrected = self.correct(predicted, observation)
-        objects, geometry = corrected.objects, self._description.spec.geometry
-        misses = geometry.to_model(objects.centroids) - geometry.to_model(predicted.objects.centroids)
-        furthest = np.linalg.norm(misses[objects.surprise > 0], axis=-1).max(initial=0)
-        surprised = bool(furthest > settings.frozen_cells * self._description.cell)
-        history = history.believing(look, change, surprised, settings)
+        objects = corrected.objects
+        stuck = history.is_repeated_by(look) and self._surprised(predicted.objects, objects)
+        history = history.believing(look, change, stuck, settings)
         if history.repeats >= settings.frozen_steps:
             objects = dataclasses.replace(objects, alarm=Alarm(FROZEN))
         return dataclasses.replace(corrected, objects=objects, camera=history)
@@ -92,6 +90,12 @@ class Tracker:
             next_id=predicted.next_id + int(new.sum()),
             joints=observation.joints,
         )
+
+    def _surprised(self, predicted: Objects, seen: Objects) -> bool:
+        description, geometry = self._description, self._description.spec.geometry
+        misses = geometry.to_model(seen.centroids) - geometry.to_model(predicted.centroids)
+        furthest = np.linalg.norm(misses[seen.surprise > 0], axis=-1).max(initial=0)
+        return bool(furthest > description.settings.camera.frozen_cells * description.cell)
 
     def _unseen(self, described: Arrays, ids: np.ndarray) -> Objects:
         fields = public_fields(self._description, described, ids)
