@@ -95,7 +95,9 @@ class Dynamics(BaseDynamics):
         def advance(t: Tensor, state: SlotState, drift: Tensor, sums: dict, predictions: Tensor) -> tuple[Any, ...]:
             predicted = self.step(state, ops.take(actions, t, axis=1))
             detected = ops.take(detections, t + 1, axis=1)
-            corrected = state._make(map(ops.stop_gradient, predicted._replace(memory=predicted.memory + drift)))
+            corrected = self.layout.widths._make(
+                map(ops.stop_gradient, predicted._replace(memory=predicted.memory + drift))
+            )
             alignment = self.align(corrected, detected)
             merged, fresh = self.merge(predicted, detected, assign(alignment), alignment.new)
             aligned = Target.of(merged, fresh)
