@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def python_of(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
-    return code.replace('"fast"', '"debug"').replace("minutes=20", "steps=3").replace("(64, 64)", str(tiny.SIZE))
+    return code.replace('"fast"', '"debug"').replace("minutes=20", "steps=3").replace("(96, 128)", str(tiny.SIZE))
 
 
 @pytest.mark.slow
@@ -26,9 +26,10 @@ def test_the_first_model_runs_with_a_core_of_ones_own(tmp_path, monkeypatch, uno
     monkeypatch.chdir(tmp_path)
     Path("recording").mkdir()
     for index, (frames, actions, _) in enumerate(zip(*tiny.windows(6, 20, seed=0), strict=True)):
-        np.savez(f"recording/{index}.npz", frames=frames, actions=actions)
+        np.savez(f"recording/{index}.npz", frames=frames, actions=actions, joints=np.insert(actions, 0, 0, axis=0))
     names = {"core": MeanCore(16)}
-    code = python_of("first-model.md").replace("dataset.spec)", "dataset.spec, core=core)")
+    code = python_of("first-model.md").replace("dataset.spec)", 'dataset.spec, core=core, monet="fast")')
+    code = code.replace("observation.state", "joints")
     training, export, rest = code.partition("oat_export.export(")
     with toy.eagerly():
         exec(training, names)
