@@ -51,7 +51,7 @@ def run(arguments: Arguments) -> None:
     print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
     # The graph optimizer doubles the cost of the first step (9 CPU seconds against 4), and saves 0.02 on each other.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    model = oat_tf.adapt(oat_tf.load("builtin:cubes"), dataset.spec)
+    model = oat_tf.load("builtin:cubes")
     model.compile(optimizer=keras.optimizers.Adam(1e-5))
     # Keras's own bar shows every loss term, which is wider than a terminal.
     with tqdm(total=_STEPS, unit="step", disable=None) as bar:

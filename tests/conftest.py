@@ -1,4 +1,9 @@
+import gc
+
 import pytest
+
+# Tracing makes millions of small objects, and by default the collector would walk all of TensorFlow's again and again.
+gc.set_threshold(100_000, 50, 100)
 
 
 @pytest.fixture(scope="module")
