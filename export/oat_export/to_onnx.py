@@ -1,7 +1,6 @@
 """Writes the graphs as ONNX."""
 
 import contextlib
-import gc
 import logging
 import os
 import tempfile
@@ -51,7 +50,7 @@ def _loop(graphs: Graphs) -> onnx.ModelProto | None:
 
 
 def _converted(function: Any, inputs: list[tf.TensorSpec]) -> onnx.ModelProto:
-    with _quiet(), _in_place(), _uncollected():
+    with _quiet(), _in_place():
         return simplified(tf2onnx.convert.from_function(function, inputs, opset=OPSET)[0])
 
 
@@ -64,18 +63,6 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         logging.disable(before)
-
-
-@contextlib.contextmanager
-def _uncollected() -> Iterator[None]:
-    """The converter makes millions of small objects, and each search for cycles walks all of TensorFlow's too."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @contextlib.contextmanager
