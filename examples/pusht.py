@@ -4,7 +4,7 @@ pip install gym-pusht
 oat export builtin:pusht --out bundle
 python -m examples.pusht bundle
 
-It stops once the block is in place. Some seeds never get it there: docs/results.md has the planner's success rate.
+It stops once the block is in place. Some seeds never get it there: docs/planning.md has the planner's success rate.
 """
 
 from pathlib import Path
