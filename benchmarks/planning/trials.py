@@ -15,6 +15,7 @@ from tqdm import tqdm
 from examples.control import Controller
 from oat_runtime import StreamWarning, WorldModel
 from oat_runtime.commands.bench import percentiles
+from oat_runtime.planning.policy import PART
 
 Way = Literal["planner", "proposals_alone", "search_alone", "random_actions", "standing_still"]
 WAYS: tuple[Way, ...] = ("planner", "proposals_alone", "search_alone", "random_actions", "standing_still")
@@ -47,6 +48,8 @@ def compare(
     """`tasks` each make a fresh task. With `stops`, a trial ends once it is solved."""
     report: dict[str, Any] = {"trials": len(tasks), "steps": steps, "replan": replan}
     warnings.simplefilter("ignore", StreamWarning)
+    if PART not in world.description.calibration:  # the planner is then the search alone
+        ways = [way for way in ways if way not in ("proposals_alone", "search_alone")]
     for way in ways:
         outcomes, seconds = [], []
         for seed, make in enumerate(tqdm(tasks, way, disable=None, leave=False)):

@@ -35,7 +35,7 @@ class Discs:
 
 def test_the_controller_closes_the_loop_through_frames_and_beats_the_baselines(world):
     policies = ("planner", "random_actions", "standing_still")
-    report = compare(world, [Discs] * 2, 50, policies, stops=False)
+    report = compare(world, [Discs] * 2, 50, stops=False)
     assert [report[policy]["solved_at_the_end"] for policy in policies] == [1, 0, 0]
 
 
