@@ -36,6 +36,8 @@ class Arguments:
     """Memory slots for objects."""
     core: Literal["lstm", "transformer", "transformer+lstm"] | None = None
     """The transition's core."""
+    latent: int | None = None
+    """Features of a slot."""
     width: int | None = None
     """Width of the transition."""
     encode_steps: int | None = None
