@@ -34,8 +34,7 @@ class Rival:
         if camera:
             spec = dataclasses.replace(world.spec, geometry=Geometry(tuple(camera), (0, 0, *camera), world.spec.size))
             self._world = world.from_backend(dataclasses.replace(world.description, spec=spec), world.backend)
-            frames = [np.asarray(Image.fromarray(frame).resize(camera[::-1], Image.NEAREST)) for frame in frames]
-        self._frames, self._ticks = frames, self._stream(self._world.copy())
+        self._frames, self._camera, self._ticks = frames, camera, self._stream(self._world.copy())
 
     def ticks(self, count: int) -> list[tuple[float, float]]:
         """The seconds of `observe` and of `imagine` in each, after two that warm the caches."""
@@ -45,7 +44,7 @@ class Rival:
         world, statistics = self._world, self._world.spec.actions
         world.reset()
         for step in range(SEEN):
-            self._observe(world, step)
+            self._observe(world, step, self._frame(step))
         batch = np.random.default_rng(0).uniform(
             statistics.low, statistics.high, (candidates, steps, len(statistics.low))
         )
@@ -63,13 +62,18 @@ class Rival:
     def _stream(self, world: Any) -> Iterator[tuple[float, float]]:
         while True:
             world.reset()
-            self._observe(world, 0)
+            self._observe(world, 0, self._frame(0))
             for step in range(1, len(self._frames)):
                 ahead = self._actions.take(np.arange(AHEAD) + step, axis=0, mode="clip")
-                yield self._timed(self._observe, world, step), self._timed(world.imagine, ahead)
+                yield self._timed(self._observe, world, step, self._frame(step)), self._timed(world.imagine, ahead)
 
-    def _observe(self, world: Any, step: int) -> None:
-        world.observe(self._frames[step], self._actions[step - 1] if step else None, **self._joints[step])
+    def _frame(self, step: int) -> np.ndarray:
+        """One at a time, as a camera gives them. A whole episode's would be counted as the runtime's memory."""
+        frame = self._frames[step]
+        return np.asarray(Image.fromarray(frame).resize(self._camera[::-1], Image.NEAREST)) if self._camera else frame
+
+    def _observe(self, world: Any, step: int, frame: np.ndarray) -> None:
+        world.observe(frame, self._actions[step - 1] if step else None, **self._joints[step])
 
     def _timed(self, function: Callable[..., Any], *arguments: Any) -> float:
         began = self._clock()
