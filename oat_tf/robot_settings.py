@@ -65,6 +65,17 @@ class RobotSettings:
     mostly_in_view: float = 0.6
     """A further camera begins to take over an object of which the first sees less than this share."""
 
+    bones: int = 16
+    blobs: int = 12
+    """The painter's skeleton has so many bones, and so many blobs on each."""
+    bone_size: float = 0.15
+    blob_size: float = 0.09
+    """The standard deviations with which they start, in image coordinates."""
+    painted_scene_code: int = 8
+    """Features of the background's code that the painter is told."""
+    painted_noise: float = 0.02
+    """Added to the scaled joints while the painter trains."""
+
     object_code: int = 8
     """Learned features of an object's look, besides its outline and mean colour."""
     nearby_steps: int = 15
@@ -82,13 +93,17 @@ class RobotSettings:
     first_hand_pull: float = 0.3
     """The first hand learns this much from every object, so that one arm is not shared out between two hands."""
     least_hand_use: float = 0.1
-    clips_to_one_aside: int = 8
+    spare_hand_gain: float = 4.0
+    """A further hand must carry that share of the objects, and be this many times nearer to them than the busiest."""
+    hand_ridges: tuple[float, ...] = (1e-5, 1e-3, 1e-2, 0.1, 1.0)
+    clips_to_one_aside: int = 5
+    """One in so many clips is set aside in turn, to choose one of those ridges and to measure the hands' error."""
     motion_steps: int = 2
     """An object is in motion if it was elsewhere this many steps before and after."""
     least_motion: float = 0.015
     """In image coordinates a step: slower than this is the finder's jitter."""
     joint_noise: float = 0.05
-    """Added to the scaled joints in training, so that a small data set's episodes cannot be told apart by them."""
+    """Added to the scaled joints for the hands, so that a small data set's episodes cannot be told apart by them."""
     reach_radii: float = 3.0
     """No hand moves an object from further away."""
     touch_radii: float = 1.5

@@ -46,12 +46,16 @@ class ProposalSettings:
     handicap_cells: float = 1.5
     """What a variation of one standard deviation must gain, so that the search does not chase the model's errors."""
     guess_handicap: float = 1.0
-    """The same for a warm start, against that."""
+    """The same for a warm start or a withdrawal, against that."""
     temperature_cells: float = 0.5
     """A variation that costs this much more counts e times less towards the next round's centre."""
     mended_shifts: float = 3.0
     """A candidate that ends further from the goal, in those shifts, has failed, and says nothing of its aim."""
     narrowing: float = 0.7
+    withdrawals: tuple[int, ...] = (4, 8)
+    """With an empty hand, a candidate for each of these withdraws for so many steps first."""
+    off_centre_weight: float = 1.5
+    """What a grasp must gain, for each pixel by which the object is off the middle of the hand."""
 
 
 @dataclasses.dataclass(frozen=True)

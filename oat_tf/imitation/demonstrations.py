@@ -28,7 +28,7 @@ class Demonstrations:
 
     Attributes:
         poses: [S,P], as in `policy.Moment`.
-        slots, centroids, lives: as in a `Track`.
+        slots, centroids, lives, held: as in a `Track`.
         passive: bool [S,M], the objects other than the robot.
         actions: [S,A], the one taken at each moment. An episode's last moment repeats the one before.
         left: [S], how many actions the episode still has.
@@ -41,7 +41,7 @@ class Demonstrations:
         self.poses = np.concatenate([_poses(track, its) for track, its in zip(tracks, driven, strict=True)])
         self.actions = np.concatenate([np.concatenate([track.actions, track.actions[-1:]]) for track in tracks])
         self.left = np.concatenate([np.arange(len(track.slots))[::-1] for track in tracks])
-        self.slots, self.centroids, self.lives, self._held = (
+        self.slots, self.centroids, self.lives, self.held = (
             np.concatenate([getattr(track, name) for track in tracks])
             for name in ("slots", "centroids", "lives", "held")
         )
@@ -84,7 +84,7 @@ class Demonstrations:
 
     def hand(self) -> np.ndarray:
         """Where a held object is, as a linear map of `quadratic(pose)`. Without any, the same of the moving ones."""
-        moments, slots = np.nonzero(self._held & self.passive)
+        moments, slots = np.nonzero(self.held & self.passive)
         if not len(moments):
             spans = [np.arange(start, arrival + 1) for _, _, start, arrival, _ in self.moves]
             moments, slots = np.concatenate(spans), np.repeat(self.moves[:, 0], [*map(len, spans)])

@@ -48,7 +48,8 @@ class Teacher:
             shown.centroids[then, slot], shown.slots[then, slot], has_slot[:, None], shown.poses[then], posed[:, None]
         )
 
-        moment = Moment(shown.poses[now], shown.centroids[now, slot], shown.slots[now, slot])
+        held = shown.held[now, slot, None]
+        moment = Moment(shown.poses[now], shown.centroids[now, slot], shown.slots[now, slot], held)
         end, steps = (
             np.where(posed, then, now + shown.left[now])[:, None],
             np.tile(np.arange(settings.chunk), (count, 1)),
@@ -56,7 +57,7 @@ class Teacher:
         back: np.ndarray | float = 0.0
         if self._detours is not None:
             astray = (self._detours.sound[now] & (random.random(count) < settings.detour_share))[:, None]
-            far = (self._detours.poses[now], self._detours.centroids[now, slot], self._detours.slots[now, slot])
+            far = (self._detours.poses[now], self._detours.centroids[now, slot], self._detours.slots[now, slot], held)
             moment = Moment(*(np.where(astray, *pair) for pair in zip(far, moment, strict=True)))
             back = detours.way_back(
                 astray * self._detours.offsets[now], self.positional, settings.detour_steps, settings.chunk

@@ -1,5 +1,6 @@
 """How the joints follow the actions, and where the hands are."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,9 +9,12 @@ from keras import ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.robot.collage import OUTLINE
+from oat_tf.robot.robust_fit import robust_fit
 from oat_tf.robot.scaling import Scaling
 from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Tensor, full_precision, silu
+
+_GAIN = 0.5
 
 
 class Arm(keras.layers.Layer):
@@ -44,24 +48,26 @@ class Arm(keras.layers.Layer):
 class Hands(keras.layers.Layer):
     """The outline that an object would have in each hand. No label says where a hand is: it is where objects move.
 
+    Few frames show that, so it is only a linear map of the painter's `posture`, which every frame has taught.
+
     Attributes:
         in_use: [hands], 0 for a hand that the recordings do not need.
-        spread: how far a moving object usually is from the nearest hand, in image coordinates.
+        spread: how far a moving object of a new episode usually is from its hand, in image coordinates.
     """
 
-    def __init__(self, width: int, settings: RobotSettings, **kwargs: Any) -> None:
+    def __init__(self, posture: Callable[[Tensor], Tensor], settings: RobotSettings, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
-        self.settings = settings
-        self.hidden = [Dense(width, silu), Dense(width, silu)]
-        self.outlines = Dense(settings.hands * OUTLINE, kernel_initializer=keras.initializers.VarianceScaling(0.1))
+        self.posture, self.settings = posture, settings
+        gently = keras.initializers.VarianceScaling(0.1)
+        self.outlines = Dense(settings.hands * OUTLINE, kernel_initializer=gently, dtype="float32")
         self.in_use = self.add_weight(shape=(settings.hands,), initializer="ones", trainable=False, name="in_use")
         self.spread = self.add_weight(shape=(), initializer="zeros", trainable=False, name="spread")
         self.built = True
 
     def place(self, joints: Tensor) -> Tensor:
         """Scaled joints [B,J] to outlines [B,hands,OUTLINE]."""
-        outlines = full_precision(self.outlines(self.hidden[1](self.hidden[0](joints))))
-        return ops.reshape(0.5 * outlines, (-1, self.settings.hands, OUTLINE))
+        outlines = self.outlines(ops.stop_gradient(self.posture(joints)))
+        return ops.reshape(_GAIN * outlines, (-1, self.settings.hands, OUTLINE))
 
     def nearest(self, hands: Tensor, centres: Tensor) -> Tensor:
         """[B,M,·]: of `hands` [B,hands,·], which begin with x and y, the one in use nearest to each centre [B,M,2]."""
@@ -75,6 +81,36 @@ class Hands(keras.layers.Layer):
         distances = ops.sum(off[..., :2], -1)
         spare = self.settings.spare_hand_cost * np.arange(self.settings.hands, dtype="float32")
         return distances + 0.05 * ops.sum(off[..., 2:], -1), _least(distances + spare)
+
+    def settle(self, joints: np.ndarray, moving: np.ndarray, clips: np.ndarray) -> None:
+        """Fits each hand exactly to the `moving` outlines that it is to blame for, and switches off a needless one.
+
+        A spare hand gathers what the other cannot explain, such as an object that topples or is held oddly. It is kept
+        only if, in clips that it was not fitted to, it is far nearer to those than the busiest hand is.
+        """
+        settings, features = self.settings, np.asarray(self.posture(joints))
+        owners = np.argmax(self.misfits(joints, moving)[1], -1)
+        shares = np.bincount(owners, minlength=settings.hands) / len(owners)
+        fits = {
+            hand: robust_fit(features[owners == hand], moving[owners == hand], clips[owners == hand], settings)
+            for hand in np.flatnonzero(shares >= min(settings.least_hand_use, shares.max()))
+        }
+        busiest = fits[shares.argmax()]
+        gaps = np.linalg.norm((features @ busiest.kernel + busiest.bias - moving)[:, :2], axis=-1)
+        fits = {
+            hand: fit
+            for hand, fit in fits.items()
+            if fit is busiest or settings.spare_hand_gain * np.median(fit.errors) < np.median(gaps[owners == hand])
+        }
+        if len(fits) == 1:
+            fits = dict.fromkeys(fits, robust_fit(features, moving, clips, settings))
+        kernel, bias = self.outlines.get_weights()
+        for hand, fit in fits.items():
+            columns = slice(hand * OUTLINE, (hand + 1) * OUTLINE)
+            kernel[:, columns], bias[columns] = fit.kernel / _GAIN, fit.bias / _GAIN
+        self.outlines.set_weights([kernel, bias])
+        self.in_use.assign(np.isin(np.arange(settings.hands), list(fits)).astype("float32"))
+        self.spread.assign(np.median(np.concatenate([fit.errors for fit in fits.values()])))
 
 
 def _least(values: Tensor, axis: int = -1) -> Tensor:

@@ -29,7 +29,7 @@ _NEVER = -1e3  # the score of giving the robot's slot to an object, or the other
 
 
 class RobotDynamics(BaseDynamics):
-    """The last number of a slot's `recurrent` says whether it is held. `locate` gives the robot's centroid."""
+    """The last number of a slot's `recurrent` says whether it is held. `locate` and `posture` are the painter's."""
 
     TERMS = ("alignment", "entropy", "crowding", "transition", "visibility", "grip")
     robot_slot = 0
@@ -41,6 +41,7 @@ class RobotDynamics(BaseDynamics):
         spec: Spec,
         weights: FeatureWeights,
         locate: Callable[[Tensor], Tensor],
+        posture: Callable[[Tensor], Tensor],
         **kwargs: Any,
     ) -> None:
         super().__init__(settings, **kwargs)
@@ -49,7 +50,7 @@ class RobotDynamics(BaseDynamics):
         self.alignnet = MemoryAlignNet(weights.identity.tolist(), settings.width // 2, settings.alignment)
         joints, actions = (Scaling(statistics, settings.transition) for statistics in (spec.joints, spec.actions))
         self.arm = Arm(joints, actions, settings.width)
-        self.hands = Hands(settings.width, settings.robot)
+        self.hands = Hands(posture, settings.robot)
         self.contact = Contact(core, settings.robot)
         latent = len(weights.pose)
         self.layout = Layout(SlotState(1, latent, latent, latent, core.state_width + 1, spec.action_width, 1, 1, 1))

@@ -32,12 +32,8 @@ class ArmStage(DynamicsStage):
         self.window = pool.window(settings.window)
         detections = pool.items["detections"]
         pool.items = joints_of(detections[..., 1:], self.model.spec.joint_count)
-        moments, moving = moving_objects(detections[:, OBJECTS], pool.lengths, settings)
-        # The hands learn a small data set by heart, so their spread is measured on clips that they never saw.
-        aside = np.searchsorted(np.cumsum(pool.lengths), moments, "right") % settings.clips_to_one_aside == 1
-        fitted, aside = (~aside, aside) if 0 < aside.mean() < 1 else (slice(None), slice(None))
-        self.poses, self.moving = pool.items[moments[fitted]], moving[fitted]
-        self.aside = pool.items[moments[aside]], moving[aside]
+        moments, self.moving = moving_objects(detections[:, OBJECTS], pool.lengths, settings)
+        self.poses, self.clips = pool.items[moments], np.searchsorted(np.cumsum(pool.lengths), moments, "right")
         return pool
 
     def begin(self, pool: Pool) -> None:
@@ -84,12 +80,8 @@ class ArmStage(DynamicsStage):
         return 100 * ops.mean(ops.reshape(error, (-1, _CARRIED_A_WINDOW)), 1)
 
     def end(self, pool: Pool) -> None:
-        hands = self.model.dynamics.hands
-        use = np.mean(hands.misfits(self.poses, self.moving)[1], 0)
-        hands.in_use.assign((use >= min(hands.settings.least_hand_use, use.max())).astype("float32"))
-        places, centres = hands.place(self.aside[0]), self.aside[1][:, None, :2]
-        offsets = hands.nearest(places, centres)[..., :2] - centres
-        hands.spread.assign(np.median(np.linalg.norm(offsets, axis=-1)))
+        """Gradient descent has shared the objects out between the hands."""
+        self.model.dynamics.hands.settle(self.poses, self.moving, self.clips)
 
 
 class ContactStage(DynamicsStage):

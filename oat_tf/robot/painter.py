@@ -8,6 +8,8 @@ from keras import layers, ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.robot.cells import as_planes, doubled
+from oat_tf.robot.skeleton import Skeleton
+from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Size, Tensor, full_precision, silu
 
 _PLANES = 5  # those of a Drawing
@@ -23,17 +25,16 @@ class Drawing(NamedTuple):
 
 
 class Painter(keras.layers.Layer):
-    """Dense layers find the pose, and convolutions sharpen it from a coarse grid to the frame's pixels."""
+    """The joints place a skeleton's blobs on a coarse grid, and convolutions sharpen those to the frame's pixels."""
 
-    def __init__(self, size: Size, side: int, channels: int, **kwargs: Any) -> None:
+    def __init__(self, size: Size, side: int, channels: int, settings: RobotSettings, **kwargs: Any) -> None:
         super().__init__(**{"dtype": "float32", **kwargs})
         self.size, self.side = size, side
-        self.coarse = (*(math.ceil(count / (8 * side)) for count in size), 6 * channels)
-        self.camera = Dense(2, kernel_initializer="zeros")
-        self.pose = [Dense(units * channels, silu, kernel_initializer="he_normal") for units in (32, 32, 24)]
-        self.layout = Dense(math.prod(self.coarse), silu)
-        self.sharpen = [layers.Conv2D(4 * width * channels, 3, padding="same", activation="relu") for width in (4, 3)]
-        self.sharpen.append(layers.Conv2D(8 * channels, 3, padding="same", activation="relu"))
+        self.camera = Dense(settings.painted_scene_code, kernel_initializer="zeros", use_bias=False)
+        rows, columns = (math.ceil(count / (2 * side)) for count in size)
+        self.skeleton = Skeleton((rows, columns), 16 * channels, settings)
+        self.looks = Dense(4 * channels, "relu", kernel_initializer=keras.initializers.RandomNormal(0, 0.5))
+        self.sharpen = layers.Conv2D(8 * channels, 3, padding="same", activation="relu")
         self.pixels = layers.Conv2D(_PLANES * side**2, 2, padding="same", kernel_initializer="zeros")
         self.pixels.build((None, None, None, 2 * channels))
         self.centre = [Dense(4 * channels, silu), Dense(2)]
@@ -43,10 +44,14 @@ class Painter(keras.layers.Layer):
         """The centroid [B,2] of the robot's mask, in image coordinates, without painting it."""
         return full_precision(self.centre[1](self.centre[0](joints)))
 
+    def posture(self, joints: Tensor) -> Tensor:
+        """[B,·]: the skeleton's features, as the usual camera sees it. Whatever rides on a bone is linear in them."""
+        return self.skeleton.features(ops.pad(joints, ((0, 0), (0, self.camera.units))))
+
     def paint(self, joints: Tensor, scene: Tensor) -> Drawing:
         """Takes scaled joints [B,J] and the background's code [B,C].
 
-        Only two numbers pass from the code, which is enough for a nudged camera and too few to stand in for the joints.
+        A few numbers pass from the code, for what the joints do not measure, such as a camera on a body that sways.
         """
         planes = as_planes(full_precision(self.pixels(self._features(joints, scene))), self.side, self.size)
         logits, in_front, colours = ops.split(planes, [1, 2], 1)
@@ -59,13 +64,8 @@ class Painter(keras.layers.Layer):
         return _logits(as_planes(cells + full_precision(bias), self.side, self.size))
 
     def _features(self, joints: Tensor, scene: Tensor) -> Tensor:
-        hidden = ops.concatenate([joints, full_precision(self.camera(scene))], -1)
-        for layer in self.pose:
-            hidden = layer(hidden)
-        hidden = ops.reshape(self.layout(hidden), (-1, *self.coarse))
-        for layer in self.sharpen:
-            hidden = doubled(layer(hidden))
-        return hidden
+        blobs = self.skeleton.splat(ops.concatenate([joints, full_precision(self.camera(scene))], -1))
+        return doubled(self.sharpen(self.looks(blobs)))
 
 
 def _logits(plane: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class RobotMONet(MONet):
         self.joints = Scaling(self.spec.joints, self.settings.transition)
         self.views = [View(camera.size, self.settings) for camera in self.spec.cameras.values()]
         self.bridges = [Bridge(self.size, self.width, 16 * channels, own) for _ in self.views[1:]]
-        self.painter = Painter(self.size, cell_side(self.size, own.most_cells), channels)
+        self.painter = Painter(self.size, cell_side(self.size, own.most_cells), channels, own)
         self.look = Dense(own.object_code, "tanh")
         self.sprites = SpriteDecoder(16 * channels, dataclasses.replace(self.settings.sprites, textured_area=1.0))
 
@@ -60,7 +60,7 @@ class RobotMONet(MONet):
         """Its parts pass no gradient to each other, so there is nothing that a joint stage could add."""
 
     def make_dynamics(self, core: Core, spec: Spec, settings: Settings) -> RobotDynamics:
-        return RobotDynamics(settings, core, spec, self.feature_weights, self.painter.locate)
+        return RobotDynamics(settings, core, spec, self.feature_weights, self.painter.locate, self.painter.posture)
 
     @property
     def feature_weights(self) -> FeatureWeights:
@@ -101,7 +101,7 @@ class RobotMONet(MONet):
         detections = ops.concatenate([ops.pad(always, ((0, 0), (0, 0), (1, 0)), constant_values=1), completed], 1)
 
         if noise is not None:
-            joints += settings.joint_noise * noise.normal(ops.shape(joints)[0], joints.shape[1])
+            joints += settings.painted_noise * noise.normal(ops.shape(joints)[0], joints.shape[1])
         pixels, backdrop = planes(ops.cast(frames, "float32") / 255), planes(view.background.decode(scene))
         robot = None if noise is None else self.painter.paint(joints, scene)
         covers = self.painter.cover(joints, scene) if robot is None else robot.logits

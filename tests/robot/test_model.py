@@ -125,7 +125,7 @@ def test_a_further_camera_adds_a_hidden_object_mends_a_covered_one_and_leaves_a_
 
 
 def test_the_robots_cover_is_that_of_its_whole_drawing():
-    painter, random = Painter((20, 28), 2, 2), np.random.default_rng(0)
+    painter, random = Painter((20, 28), 2, 2, RobotSettings()), np.random.default_rng(0)
     for weight in painter.pixels.weights:
         weight.assign(random.normal(size=weight.shape))
     joints, scene = (random.normal(size=(2, 3)).astype("float32") for _ in range(2))

@@ -10,6 +10,7 @@ from oat_runtime import OatError, WorldModel
 from oat_runtime.observation import Observation
 from oat_runtime.plan_settings import ImitationSettings
 from oat_runtime.planning import policy
+from oat_runtime.planning.learned import LearnedProposals
 from oat_runtime.planning.matching import match
 from oat_tf.imitation.fit import learn
 from tests.runtime.discs import ROBOT_BUNDLE, camera_pixel, draw, slot_at
@@ -140,3 +141,36 @@ def test_of_two_objects_of_one_colour_a_goal_knows_each_by_its_shape(world):
     description = dataclasses.replace(world.description, feature_weights=(0, 1, 1, 0, 0, 1))
     (rows, now), (swapped, goal) = state(((10, 16), 2), ((18, 16), 5)), state(((10, 16), 5), ((18, 16), 2))
     assert match(description, now, goal) == dict(zip(rows, swapped[::-1], strict=True))
+
+
+def drawn_with(learned, monkeypatch, **settings):
+    """The first candidates of a search, and the centroids that the policy was told to bring the object to."""
+    world, _ = started(learned)
+    proposals = dataclasses.replace(world.settings.proposals, **settings)
+    world, draws, wishes = world.with_settings(dataclasses.replace(world.settings, proposals=proposals)), [], []
+    act = policy.Policy.__call__
+    with monkeypatch.context() as patch:
+        patch.setattr(policy.Policy, "__call__", lambda *given: wishes.append(given[-1].centroid) or act(*given))
+        patch.setattr(LearnedProposals, "learn", lambda self, drawn, costs: draws.append(drawn))
+        world.plan(draw(green=(22, 16)), last_action=RED, iterations=1, seed=0)
+    return draws[0], np.array(wishes)
+
+
+def test_some_candidates_first_withdraw_as_if_the_job_were_done_and_must_gain_by_it(learned, monkeypatch):
+    drawn, wishes = drawn_with(learned, monkeypatch, off_centre_weight=0)
+    np.testing.assert_allclose(wishes[:3, :3, 0].T, [(22, 22, 22), (12, 22, 22), (12, 12, 22)], atol=0.5)
+    assert drawn.handicap[0] == 0 and drawn.handicap[1] == drawn.handicap[2] > 0
+
+
+def test_a_grasp_pays_for_each_pixel_that_the_object_is_off_the_middle_of_the_hand(learned, monkeypatch):
+    def straight_on(self, now, wish):
+        return 10 * now.pose[:, None] + np.outer(np.arange(1, 7), (1, 0))
+
+    monkeypatch.setattr(policy.Policy, "__call__", straight_on)
+    prices = []
+    for aside in 20, 30:
+        arrays = policy.unpacked(learned["arrays"])
+        arrays["hand_map"][-1, 1] += aside
+        drawn, _ = drawn_with(learned | {"arrays": policy.packed(arrays)}, monkeypatch, off_centre_weight=2)
+        prices.append(drawn.handicap[0])
+    assert prices[1] - prices[0] == pytest.approx(2 * 10, abs=0.3)

@@ -25,6 +25,8 @@ class Moment(NamedTuple):
     centroid: np.ndarray
     slot: np.ndarray
     """[...,F]"""
+    held: np.ndarray
+    """bool [...,1]"""
 
 
 class Wish(NamedTuple):
@@ -84,6 +86,7 @@ def inputs(description: Description, body: Body, now: Moment, wish: Wish) -> np.
         wish.has_pose * (wish.pose - now.pose),
         wish.has_slot,
         wish.has_pose,
+        *(() if description.robot_slot is None else (now.held,)),
     )
     joined, end = np.empty((*hand.shape[:-1], sum(part.shape[-1] for part in parts)), np.float32), 0
     for part in parts:  # some of which are the same for every moment
