@@ -37,7 +37,7 @@ class Arguments:
     core: Literal["lstm", "transformer", "transformer+lstm"] | None = None
     """The transition's core."""
     latent: int | None = None
-    """Features of a slot."""
+    """Features of a slot, for the fast and paper MONets. The robot MONet sizes its own."""
     width: int | None = None
     """Width of the transition."""
     encode_steps: int | None = None

@@ -14,7 +14,7 @@ from oat_tf.robot.scaling import Scaling
 from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Tensor, full_precision, silu
 
-_GAIN = 0.5
+_GAIN = 0.5  # what a unit of the hands' output does to an outline
 
 
 class Arm(keras.layers.Layer):
@@ -102,7 +102,7 @@ class Hands(keras.layers.Layer):
             for hand, fit in fits.items()
             if fit is busiest or settings.spare_hand_gain * np.median(fit.errors) < np.median(gaps[owners == hand])
         }
-        if len(fits) == 1:
+        if len(fits) == 1 and shares.max() < 1:  # it takes over the other hand's objects
             fits = dict.fromkeys(fits, robust_fit(features, moving, clips, settings))
         kernel, bias = self.outlines.get_weights()
         for hand, fit in fits.items():

@@ -44,7 +44,7 @@ class Skeleton(keras.layers.Layer):
         self.built = True
 
     def features(self, pose: Tensor) -> Tensor:
-        """[B,width], in which every bone's place is linear."""
+        """[B,width], from which the bones' motion and the blobs' flex are read."""
         return self.hidden[1](self.hidden[0](pose))
 
     def splat(self, pose: Tensor) -> Tensor:
