@@ -31,7 +31,8 @@ def fit_alarms(
         return None
     habits = Habits.of(usual, world.spec, settings)
     peaks = [_peaks(moments, habits, settings) for moments in (*usual, *(moments for moments, _ in held_out))]
-    limits = Limits.of(peaks[: len(usual)], np.array(peaks[len(usual) :]), refused, least_signs(settings))
+    validation_peaks, least = np.array(peaks[len(usual) :]), least_signs(settings)
+    limits = Limits.of(peaks[: len(usual)], validation_peaks, refused, least, settings.scale_share)
     return as_part(settings, habits, limits)
 
 

@@ -20,13 +20,20 @@ def test_one_level_holds_over_all_signs(episodes, share):
     for _ in range(400):
         peaks = random.lognormal(0, (0.1, 0.5, 1, 1), (5 + episodes + 100, 4)) * (1, 10, 100, 0.1)
         training, validation, new = np.split(peaks, [5, 5 + episodes])
-        limits = Limits.of(training / 2, validation, [False] * episodes, np.full(4, 0.01))
+        limits = Limits.of(training / 2, validation, [False] * episodes, np.full(4, 0.01), 0.95)
         alarms.append(np.mean((new / limits.scales).max(1) > limits.threshold(share)))
     assert limits.can_promise(share) and 0.75 * share < np.mean(alarms) < 1.1 * share
 
 
+def test_a_sign_with_rare_large_peaks_does_not_dull_another():
+    peaks = np.random.default_rng(0).uniform(0.8, 1, (60, 2))
+    peaks[::10, 0] = 10
+    limits = Limits.of(peaks[20:], peaks[:20], [False] * 20, np.full(2, 0.01), 0.95)
+    assert limits.threshold(0.1) * limits.scales[1] < 1.1
+
+
 def test_an_episode_with_a_bad_frame_counts_as_a_false_alarm():
-    limits = Limits.of([], np.arange(19.0)[:, None], [True] + [False] * 18, np.ones(1))
+    limits = Limits.of([], np.arange(19.0)[:, None], [True] + [False] * 18, np.ones(1), 0.95)
     assert limits.can_promise(0.1) and not limits.can_promise(0.05)
     assert limits.least_false_alarms == pytest.approx(0.1)
 

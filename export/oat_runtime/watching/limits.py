@@ -14,7 +14,7 @@ class Limits:
     """What sound episodes showed.
 
     Attributes:
-        scales: each sign's usual peak in an episode.
+        scales: for each sign, the peak that few episodes pass.
         scores: for each validation episode, the highest peak of any sign as a multiple of its scale; sorted.
         episodes: how many there were. Those in which a frame was refused have no score: they alarm at any threshold.
     """
@@ -24,14 +24,20 @@ class Limits:
     episodes: int
 
     @classmethod
-    def of(cls, training: Any, validation: Any, refused: Sequence[bool], least: Any) -> Limits:
-        """From the peaks [episodes,signs]. No scale is below `least`."""
-        squares = np.square(np.concatenate([np.reshape(training, (-1, len(least))), validation]))
-        total, count = squares.sum(0), len(squares)
+    def of(cls, training: Any, validation: Any, refused: Sequence[bool], least: Any, share: float) -> Limits:
+        """From the peaks [episodes,signs]. A scale is the peak that this `share` stays under, and never below `least`.
+
+        It is a high quantile and not a mean, so that a sign with rare, large peaks does not dull the others.
+        """
+        peaks = np.concatenate([validation, np.reshape(training, (-1, len(least)))])
+
+        def scales(kept: Any) -> np.ndarray:
+            return np.hypot(np.quantile(peaks * kept, share, axis=0), least)
+
         # A new episode has no part in the scales that it is judged by, so neither may these.
-        without = np.sqrt(np.maximum(total - np.square(validation), 0) / count + np.square(least))
-        scores = np.sort((validation / without).max(1)[~np.array(refused)])
-        return cls(np.sqrt(total / count + np.square(least)).tolist(), scores.tolist(), len(refused))
+        without = [scales(np.arange(len(peaks))[:, None] != own) for own in range(len(validation))]
+        scores = np.sort((validation / np.array(without)).max(1)[~np.array(refused)])
+        return cls(scales(1).tolist(), scores.tolist(), len(refused))
 
     @property
     def least_false_alarms(self) -> float:

@@ -33,4 +33,6 @@ class WatchSettings:
     least_steps: float = 2.0
     least_turn: float = 0.05
     """The least that is expected of a sign in each of these units, however exact the model was on sound episodes."""
+    scale_share: float = 0.95
+    """Each sign is measured against the peak that this share of the sound episodes stays under."""
     training_episodes: int = 40
