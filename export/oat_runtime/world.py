@@ -95,6 +95,7 @@ class WorldModel:
         self._check_actions = ActionChecker(self.spec, self.settings.stream)
         # Replaced whole and never changed, so a second thread sees one tick or the next and needs no lock.
         self._state: State | None = None
+        self._last_goal: tuple[list[bytes], State] | None = None
 
     @property
     def false_alarms(self) -> float | None:
@@ -312,7 +313,7 @@ class WorldModel:
         if frame is None and joints is not None:
             raise OatError("goal_joints are the joints in a goal frame, so they need one")
         # Objects are found from the frame alone, so any joints will do where the robot has no goal.
-        shown = state.joints if joints is None else joints
+        shown = self.spec.joints.mean if joints is None and self.spec.joints else joints
         named = naming.resolved(self.description, state, self.names, targets, ignore)
         return {
             "picture": None if frame is None else self._goal(sense(self.description, frame, shown, self.bgr)),
@@ -325,10 +326,17 @@ class WorldModel:
         return goal_joints is not None and "joints" in self.description.streams if asked is None else asked
 
     def _goal(self, observation: Observation) -> State:
+        """A control loop plans for one goal many times, so the last is kept."""
+        streams = (*observation.cameras.values(), observation.joints)
+        key, last = [stream.tobytes() for stream in streams if stream is not None], self._last_goal
+        if last and last[0] == key:
+            return last[1]
         camera = self.settings.camera
         if camera.checked and Look.of(observation.frames, camera).contrast < camera.blank_contrast:
             raise OatError("the goal frame is blank, so it shows none of the tracked objects; take it again")
-        return self._tracker.correct(self._tracker.empty, observation)
+        goal = self._tracker.correct(self._tracker.empty, observation)
+        self._last_goal = key, goal
+        return goal
 
     def _imagination(self, method: str) -> Imagination:
         state = self._state

@@ -38,6 +38,13 @@ def test_a_goal_frame_is_reached_and_the_rest_stays(world, slots, goal):
     assert np.linalg.norm(ends[slots[1:]] - [goal, BLUE], axis=-1).max() < 1.5
 
 
+def test_a_goal_frame_that_is_changed_in_place_is_a_new_goal(world, slots):
+    goal = draw(green=GREEN, blue=BLUE)
+    assert world.plan(goal, seed=0).distances[0] < 1
+    goal[:] = draw(green=(24, 26), blue=BLUE)
+    assert world.plan(goal, seed=0).distances[0] > 5
+
+
 def test_an_object_goes_to_a_pixel(world, slots):
     ends = follow(world, 30, targets={world.state.objects.ids[slots[2]]: camera_pixel((26, 16))})
     assert np.linalg.norm(ends[slots[2]] - (26, 16)) < 1.5
