@@ -1,4 +1,4 @@
-"""The robot's side of both examples: plan, act, look, and plan again. It needs only `oat_runtime`."""
+"""The robot's side of the pushing examples: plan, act, look, and plan again. It needs only `oat_runtime`."""
 
 from __future__ import annotations
 

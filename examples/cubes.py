@@ -18,6 +18,7 @@ WAYS = {"alone": (1, 0), "rank": (16, 0), "retry": (1, 2)}
 AIM_METRES = 0.017
 """The standard deviation of the policy's error in the cube's x and y. Each chunk has its own."""
 CHUNK_STEPS, STEP_SECONDS = 19, 0.1
+MOST_STEPS_TO_GET_READY = 19
 CLOSING, CLOSED_ON_A_CUBE = "proprio/gripper_opening", 0.56
 NEAR, HIGH = 0.2, 0.13  # metres from the cube, at which a chunk may begin
 FAR_AWAY = np.array([0, 0, 100.0])
@@ -61,7 +62,7 @@ class Policy:
 
     def get_ready(self) -> Iterator[np.ndarray]:
         """Opens the hand, and brings it up and near enough for a chunk to reach the cube."""
-        for _ in range(CHUNK_STEPS):
+        for _ in range(MOST_STEPS_TO_GET_READY):
             info = self.scene.info
             way = self.scene.places()[self.scene.target] - info["proprio/effector_pos"]
             across, low, closed = way[:2] * (np.abs(way[:2]) > NEAR), way[2] > -HIGH, info[CLOSING][0] > 0.1

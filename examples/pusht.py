@@ -24,7 +24,10 @@ START, GOAL = (150.0, 400.0, 200.0, 300.0, 0.2), (215.0, 330.0, 256.0, 256.0, np
 
 
 class Task:
-    """The simulator at one state, and a picture of it at another."""
+    """The simulator at one state, and a picture of it at another.
+
+    `benchmarks.planning` runs it too, and is what reads `joints`, `rest_action` and `distance`.
+    """
 
     def __init__(self, start: np.ndarray, goal: np.ndarray) -> None:
         self._simulator = PushTEnv(obs_type="pixels")

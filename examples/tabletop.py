@@ -21,7 +21,10 @@ _CLEARANCE = 0.11  # metres between the goal and the other objects
 
 
 class Task:
-    """A random scene, and a free place for one of its objects. The object shows at the start and in the goal frame."""
+    """A random scene, and a free place for one of its objects. The object shows at the start and in the goal frame.
+
+    `benchmarks.planning` runs it too, and is what reads `joints`, `rest_action` and `solved`.
+    """
 
     def __init__(self, world: WorldModel, seed: int) -> None:
         control = "tip" if world.spec.action_width == 2 else "joints"
