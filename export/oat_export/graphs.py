@@ -19,7 +19,7 @@ _DESCRIBED = ("slots", "centroids", "held", "joints")
 
 
 class Graphs:
-    """Each method is a graph. Calling one runs the model eagerly; `functions` holds them traced."""
+    """Each graph is a method of the same name, which runs the model eagerly. `functions` holds them traced."""
 
     def __init__(self, model: Exportable) -> None:
         self.model = model

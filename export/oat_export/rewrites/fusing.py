@@ -40,7 +40,7 @@ class Run(NamedTuple):
 
 
 def fused(outputs: Sequence[Value]) -> list[Value]:
-    for _, rule in itertools.product(range(_ROUNDS), (_after_product, _before_product, _shortened)):
+    for _, rule in itertools.product(range(_ROUNDS), (_after_product, _before_product, _cheaper_form)):
         outputs = v.rebuilt(outputs, functools.partial(rule, v.users(outputs)))
     return v.rebuilt(outputs, functools.partial(_own_product, v.users(outputs)))
 
@@ -151,8 +151,11 @@ def _clipped(value: Value, new: Mapping[Value, Value]) -> Value | None:
     return v.elementwise("Clip", [x], v.FLOAT, low=number, high=None)
 
 
-def _shortened(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
-    """A run takes two operations at most, and none of its own before a clip to 0..1."""
+def _cheaper_form(users: Users, value: Value, new: Mapping[Value, Value]) -> Value | None:
+    """A run takes two operations at most, and none of its own before a clip to 0..1.
+
+    Also, `Min` or `Max` with a number becomes `Clip`, and a square becomes `Mul`.
+    """
     if value.op == "Clip" and value.dtype == v.FLOAT and (value["low"], value["high"]) == (0, 1):
         run = _run(value.inputs[0], users)
         if run.mild and run.scale.size == run.shift.size == 1:

@@ -96,9 +96,9 @@ class Loop:
         results = [writer.tensor(block.after, writer.full(block.after)) for block in self._carried]
         results += map(writer.tensor, self._series.values(), self._forms)
 
-        self._part(results)
+        self._move_into_body(results)
 
-    def _part(self, results: Sequence[str]) -> None:
+    def _move_into_body(self, results: Sequence[str]) -> None:
         """Takes from the writer the nodes that differ from turn to turn. The others stay, to run before the loop."""
         writer, inside = self._writer, {"turn", *self._names}
         nodes, writer.nodes = writer.nodes, []

@@ -31,9 +31,10 @@ Size = int | Free
 Shape = tuple[Size, ...]
 FLOAT, INT = np.dtype("float32"), np.dtype("int64")
 
-_UNARY = "Abs Cast Ceil Clip Cos Erf Exp Floor HardSigmoid LeakyRelu Log Neg Not Reciprocal Relu Round Sigmoid Sign Sin"
-_OTHERS = "Softplus Sqrt Tanh Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Pow Sub Where"
-ELEMENTWISE = frozenset(f"{_UNARY} {_OTHERS}".split())
+_UNARY = "Abs Cast Ceil Clip Cos Erf Exp Floor Log Neg Not Reciprocal Round Sign Sin Sqrt"
+_ACTIVATIONS = "HardSigmoid LeakyRelu Relu Sigmoid Softplus Tanh"
+_BROADCASTING = "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Pow Sub Where"
+ELEMENTWISE = frozenset(f"{_UNARY} {_ACTIVATIONS} {_BROADCASTING}".split())
 REDUCTIONS = frozenset(("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean"))
 """These keep their `axes`, with length 1."""
 

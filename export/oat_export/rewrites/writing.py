@@ -17,9 +17,9 @@ from oat_export.rewrites.values import Free, Shape, Size, Value
 Form = tuple[tuple[int, ...], ...]
 """For each axis of a tensor, the axes of its value that are merged in it. Those of length 1 are not named."""
 
-_END = 2**62
+_END = 2**62  # as the stop of a slice, "to the end"
 _FUSED = ("Relu", "Sigmoid", "Tanh")  # what ONNX Runtime does as part of a product
-_NARROW = 4
+_NARROW = 4  # columns, up to which adding a bias on its own counts as one operation and not as three
 _BY_ROW = v.ELEMENTWISE | v.REDUCTIONS | {"Concat", "Gather", "Linear", "Slice"}
 
 
