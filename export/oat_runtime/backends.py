@@ -15,7 +15,7 @@ from oat_runtime.errors import OatError
 CPU = "CPUExecutionProvider"
 # These allow no plan of a session's memory, and one run at a time: even two sessions on one device can stall.
 ONE_AT_A_TIME = ("DmlExecutionProvider",)
-_DEVICE = threading.Lock()
+_DEVICE_LOCK = threading.Lock()
 GRAPHS = ("encode", "align", "merge", "unroll", "decode")
 Arrays = Dict[str, np.ndarray]
 
@@ -55,7 +55,7 @@ class OnnxBackend:
         self._threads = threads or min(usable_cores(), 4)
         self._sessions: dict[str, tuple[Any, list[str]]] = {}
         self._one_at_a_time = any(name in ONE_AT_A_TIME for name in self._names)
-        self._turn: ContextManager[Any] = _DEVICE if self._one_at_a_time else contextlib.nullcontext()
+        self._turn: ContextManager[Any] = _DEVICE_LOCK if self._one_at_a_time else contextlib.nullcontext()
         self._opening = threading.Lock()
         self.lanes = self._threads if self._names == [CPU] else 1
 

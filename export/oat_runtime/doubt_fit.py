@@ -18,7 +18,7 @@ from oat_runtime.world import WorldModel
 Recording = Tuple[Observation, np.ndarray]
 Tracked = Tuple[Sequence[State], np.ndarray]
 """The state after each of an episode's frames, and its actions."""
-_ROUNDS, _MOST_TRUTHS = 40, 20_000
+_REWEIGHTINGS, _MOST_FITTED_ERRORS = 40, 20_000
 
 
 def fit(world: WorldModel, training: Iterable[Recording], validation: Iterable[Recording]) -> dict[str, Any] | None:
@@ -79,9 +79,9 @@ def _quantile_weights(causes: np.ndarray, errors: np.ndarray, share: float) -> n
     """
     from scipy.optimize import nnls  # a robot that only runs a model should not pay for the import
 
-    some = np.random.default_rng(0).permutation(len(errors))[:_MOST_TRUTHS]
+    some = np.random.default_rng(0).permutation(len(errors))[:_MOST_FITTED_ERRORS]
     inputs, targets, emphasis = causes[some].astype(float), errors[some], np.ones(len(some))
-    for _ in range(_ROUNDS):
+    for _ in range(_REWEIGHTINGS):
         weights = nnls(inputs * emphasis[:, None], targets * emphasis, maxiter=1000)[0]
         excess = targets - inputs @ weights
         emphasis = np.sqrt(np.where(excess > 0, share, 1 - share) / np.maximum(np.abs(excess), 1e-2))

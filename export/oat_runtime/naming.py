@@ -22,14 +22,14 @@ def with_name(description: Description, state: State, names: Names, identity: in
     if identity not in ids:
         raise OatError(f"cannot name {identity!r}: the ids of the visible objects are {ids}")
     colour = state.colours[state.objects.ids == identity][0]
-    _likest(description, state, colour, f"object {identity}")
+    _id_by_colour(description, state, colour, f"object {identity}")
     return {**names, name: colour.tolist()}
 
 
 def find(description: Description, state: State, names: Names, name: str) -> int | None:
     if name not in names:
         raise OatError(f"no object is named {name!r}; the names are {list(names)}, and world.name(id, text) adds one")
-    return _likest(description, state, np.array(names[name]), repr(name))
+    return _id_by_colour(description, state, np.array(names[name]), repr(name))
 
 
 def resolved(description: Description, state: State, names: Names, targets: Any, ignore: Any) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def resolved(description: Description, state: State, names: Names, targets: Any,
     }
 
 
-def _likest(description: Description, state: State, colour: np.ndarray, what: str) -> int | None:
+def _id_by_colour(description: Description, state: State, colour: np.ndarray, what: str) -> int | None:
     settings, objects = description.settings.names, state.objects
     gaps = np.abs(state.colours - colour).mean(-1)
     alike = (objects.ids != FREE) & (gaps < settings.other_colour)

@@ -208,12 +208,13 @@ class WorldModel:
             seed: makes a plan that has no time budget repeatable.
             robot_pose: the robot must end as the goal frame shows it. By default it must if `goal_joints` are given.
             proposals: "learned", "random", or a function from a count N, the horizon and a NumPy generator to
-                sequences [N,T,A]. By default the bundle's learned ones, and random ones unless the robot has joints.
+                sequences [N,T,A]. By default the bundle's learned ones, with random ones beside them unless the model
+                keeps a slot for the robot; and random ones alone if it has learned none, or `cost` is the only goal.
         """
         deadline = planner.deadline_after(time_budget)
         imagination = self._imagination("plan")
         request = planner.Request(
-            **self._wish(imagination.state, goal_frame, goal_joints, targets, ignore),
+            **self._goal_arguments(imagination.state, goal_frame, goal_joints, targets, ignore),
             cost=cost,
             space=ActionSpace(self.spec.actions, low, high, max_change, self.settings.motion),
             horizon=horizon,
@@ -241,7 +242,7 @@ class WorldModel:
         """The next few actions [K,A] that the recordings suggest for a goal, unchecked. The arguments are `plan`'s."""
         imagination = self._imagination("propose")
         request = planner.Request(
-            **self._wish(imagination.state, goal_frame, goal_joints, targets, ignore),
+            **self._goal_arguments(imagination.state, goal_frame, goal_joints, targets, ignore),
             space=ActionSpace(self.spec.actions),
             robot_pose=self._wants_pose(robot_pose, goal_joints),
             last_action=last_action,
@@ -258,10 +259,13 @@ class WorldModel:
         cost: Cost | None = None,
         ignore: Iterable[int | str] = (),
     ) -> Ranking:
-        """Score a policy's candidate `chunks` [N,T,A] against a goal, which is as in `plan`. Changes no state."""
+        """Score a policy's candidate `chunks` [N,T,A] against a goal. Changes no state.
+
+        The goal is as in `plan` with `robot_pose=False`: even with `goal_joints`, the robot's pose counts for little.
+        """
         imagination, chunks = self._imagination("rank"), self._check_actions(chunks, "NTA")
-        wish = self._wish(imagination.state, goal_frame, goal_joints, targets, ignore)
-        return ranking.rank(imagination, chunks, cost=cost, **wish)
+        goal = self._goal_arguments(imagination.state, goal_frame, goal_joints, targets, ignore)
+        return ranking.rank(imagination, chunks, cost=cost, **goal)
 
     def name(self, identity: int, name: str) -> None:
         """Remember the visible object with this id in `names`, which is plain data that may be saved and set."""
@@ -276,7 +280,10 @@ class WorldModel:
         return driven_ids(self._imagination("driven_ids"))
 
     def overlay(self, frame: Frame, future: Future | None = None) -> np.ndarray:
-        """A copy of the first camera's frame with each id and its path in `future`, or if the last action is held."""
+        """A copy of the first camera's frame with each id and its path in `future`.
+
+        Without a `future`, the paths are those that repeating the last action would give.
+        """
         imagination = self._imagination("overlay")
         state, frame = imagination.state, first_frame(self.spec, frame)
         self.spec.geometry.prepare_frame(frame)  # for its checks
@@ -308,15 +315,18 @@ class WorldModel:
         """A model step's action [A] or [T,A] as the [stride,A] or [T,stride,A] to take at the camera's rate."""
         return spec.split_action(self._check_actions.well_formed(action, "A", "TA"), self.spec.combine, self.stride)
 
-    def _wish(self, state: State, frame: Frame | None, joints: Any, targets: Any, ignore: Any) -> dict[str, Any]:
-        """The goal that `plan` and `rank` share, with its frame perceived and ids for its names."""
+    def _goal_arguments(
+        self, state: State, frame: Frame | None, joints: Any, targets: Any, ignore: Any
+    ) -> dict[str, Any]:
+        """The goal that `plan`, `propose` and `rank` share, with its frame perceived and ids for its names."""
         if frame is None and joints is not None:
             raise OatError("goal_joints are the joints in a goal frame, so they need one")
         # Objects are found from the frame alone, so any joints will do where the robot has no goal.
         shown = self.spec.joints.mean if joints is None and self.spec.joints else joints
         named = naming.resolved(self.description, state, self.names, targets, ignore)
+        picture = None if frame is None else self._perceive_goal(sense(self.description, frame, shown, self.bgr))
         return {
-            "picture": None if frame is None else self._goal(sense(self.description, frame, shown, self.bgr)),
+            "picture": picture,
             "knows_robot": joints is not None or "joints" not in self.description.streams,
             "targets": targets_now(self.description, state, named["targets"]),
             "ignore": named["ignore"],
@@ -325,7 +335,7 @@ class WorldModel:
     def _wants_pose(self, asked: bool | None, goal_joints: Any) -> bool:
         return goal_joints is not None and "joints" in self.description.streams if asked is None else asked
 
-    def _goal(self, observation: Observation) -> State:
+    def _perceive_goal(self, observation: Observation) -> State:
         """A control loop plans for one goal many times, so the last is kept."""
         streams = (*observation.cameras.values(), observation.joints)
         key, last = [stream.tobytes() for stream in streams if stream is not None], self._last_goal

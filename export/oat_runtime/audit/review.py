@@ -14,7 +14,8 @@ from oat_runtime.observation import Observation
 from oat_runtime.results import Objects
 from oat_runtime.world import WorldModel
 
-_BEFORE, _AFTER, _CLIP_WIDTH, _BORDER = 15, 8, 256, 4
+_STEPS_BEFORE, _STEPS_AFTER = 15, 8
+_CLIP_WIDTH, _BORDER = 256, 4  # in pixels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +51,7 @@ def review(
     alarm, pace = sights[step].alarm, world.step_seconds
     cause, identity = (None, None) if alarm is None else (alarm.cause, alarm.id)
     finding = Finding(index, name, len(sights), max(suspicions), cause, identity, step, pace and round(step * pace, 3))
-    shown = slice(max(step - _BEFORE, 0), step + _AFTER + 1)
+    shown = slice(max(step - _STEPS_BEFORE, 0), step + _STEPS_AFTER + 1)
     return finding, _clip(world, observations.frames[shown], sights[shown])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oat_runtime.doubt_settings import DoubtSettings
 
-_PIECE = 2048
+_POINTS_AT_ONCE = 2048
 
 
 class Density:
@@ -45,8 +45,8 @@ class Density:
         """[...]: the mean square of each point's whitened offset from the nearest cluster. About 1 for a usual one."""
         rows = points.reshape(-1, points.shape[-1])
         least = np.empty(len(rows), np.float32)
-        for start in range(0, len(rows), _PIECE):
-            whitened = (rows[start : start + _PIECE] @ self._side_by_side).reshape(-1, *self._offsets.shape)
+        for start in range(0, len(rows), _POINTS_AT_ONCE):
+            whitened = (rows[start : start + _POINTS_AT_ONCE] @ self._side_by_side).reshape(-1, *self._offsets.shape)
             whitened -= self._offsets
-            least[start : start + _PIECE] = np.einsum("nkd,nkd->nk", whitened, whitened).min(1)
+            least[start : start + _POINTS_AT_ONCE] = np.einsum("nkd,nkd->nk", whitened, whitened).min(1)
         return least.reshape(points.shape[:-1]) / points.shape[-1]

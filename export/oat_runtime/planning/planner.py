@@ -72,10 +72,10 @@ def deadline_after(time_budget: float | None) -> float | None:
 
 def make_plan(imagination: Imagination, policy: Policy | None, request: Request) -> Plan:
     check_goal("plan", request.picture, request.targets, request.cost)
-    description, policy = imagination.description, _chosen(policy, request)
+    description, policy = imagination.description, _policy_to_use(policy, request)
     grasps = description.robot_slot is not None
     only_learned = policy is not None and (grasps or request.proposals == LEARNED)
-    settings = _size(imagination, policy if only_learned else None, request)
+    settings = _search_settings(imagination, policy if only_learned else None, request)
     task = _task(imagination, policy, request, settings.horizon)
     pushing = Pushing(imagination, task.goal) if task.goal and not (grasps and only_learned) else None
 
@@ -108,14 +108,14 @@ def make_plan(imagination: Imagination, policy: Policy | None, request: Request)
 
 def propose(imagination: Imagination, policy: Policy | None, request: Request) -> np.ndarray:
     """The learned policy's next actions [K,A]."""
-    policy = _chosen(policy, dataclasses.replace(request, proposals=LEARNED))
+    policy = _policy_to_use(policy, dataclasses.replace(request, proposals=LEARNED))
     task = _task(imagination, policy, request, 1)
     assert policy and task.goal
     return LearnedProposals(task, task.goal, policy, np.zeros(0)).chunk()
 
 
-def _chosen(policy: Policy | None, request: Request) -> Policy | None:
-    """The policy, if this search is to use it."""
+def _policy_to_use(policy: Policy | None, request: Request) -> Policy | None:
+    """None if this search is to do without it. Also checks the request's `proposals`."""
     if not callable(request.proposals) and request.proposals not in (None, LEARNED, RANDOM):
         raise OatError(f"proposals must be {LEARNED!r}, {RANDOM!r} or a function, not {request.proposals!r}")
     if request.proposals == LEARNED and policy is None:
@@ -125,7 +125,7 @@ def _chosen(policy: Policy | None, request: Request) -> Policy | None:
     return policy if request.has_goal and request.proposals in (None, LEARNED) else None
 
 
-def _size(imagination: Imagination, policy: Policy | None, request: Request) -> SearchSettings:
+def _search_settings(imagination: Imagination, policy: Policy | None, request: Request) -> SearchSettings:
     """The request's, or the default for random proposals or for a `policy`'s alone."""
     settings, learned = imagination.description.settings.search, imagination.description.settings.proposals
     if policy:

@@ -16,11 +16,8 @@ class Pushing:
     def __init__(self, imagination: Imagination, goal: Goal) -> None:
         self._settings, self._cell = imagination.description.settings.goal, imagination.description.cell
         errors = goal.errors(imagination.slots, imagination.centroids)
-        self._now, self._row, self._bonus = (
-            imagination.centroids,
-            errors.argmax(),
-            self._settings.touch_bonus * errors.max(),
-        )
+        self._now, self._row = imagination.centroids, errors.argmax()
+        self._bonus = self._settings.touch_bonus * errors.max()
         self._way = goal.places[self._row] - self._now[self._row]
         # A hidden slot that the goal does not name may be a stale sliver, which the model drags along with the arm.
         self._passive = (imagination.state.objects.visible[imagination.rows] | goal.named) & ~goal.driven
