@@ -15,6 +15,7 @@ def check_fit(world: WorldModel, data: Spec) -> None:
     if model.camera_names[0] in data.camera_names[1:]:
         first = model.camera_names[0]
         raise OatError(f"the model looks through {first!r}; convert the data set with that as its first --camera")
+    # Evaluation also scores stand-ins for a world model, which have a spec but no description.
     if isinstance(world, WorldModel) and "joints" in world.description.streams:
         _check_joints(model, data)
     if model.size != data.size:

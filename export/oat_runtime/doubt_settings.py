@@ -16,7 +16,10 @@ class DoubtSettings:
     pooled_steps: float = 20
     """A cluster's covariance is drawn towards the clusters' common one with the weight of this many steps."""
     least_spread: float = 0.1
-    """No cluster is thinner in any direction, against the recordings' spread."""
+    """No cluster is thinner in any direction, against the recordings' spread.
+
+    It is also the least novelty that a sound step is taken to have, which matters where nothing varies.
+    """
     least_pace: float = 0.05
     """A dimension's usual change in a step counts as at least this share of its spread."""
     undecided_weight: float = 4.0

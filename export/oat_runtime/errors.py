@@ -1,4 +1,4 @@
-"""The error that a user can put right."""
+"""The errors that a user can put right, and the warnings."""
 
 
 class OatError(ValueError):
@@ -14,7 +14,7 @@ class DiskFull(OatError, OSError):
 
 
 class StreamWarning(UserWarning):
-    """A step raised an alarm, or its frame did not come one model step after the last."""
+    """A step raised an alarm, left out one of the model's cameras, or did not come one model step after the last."""
 
 
 class CalibrationWarning(UserWarning):

@@ -35,7 +35,7 @@ class ProposalSettings:
 
     candidates: int = 16
     iterations: int = 2
-    """The defaults of `WorldModel.plan` for a robot that grasps, whose candidates are all learned ones."""
+    """The defaults of `WorldModel.plan` where all candidates are learned ones, as for a robot that grasps."""
     share: float = 0.2
     """For one that pushes, how many are learned for each that is random."""
     look_steps: int = 4
@@ -52,6 +52,7 @@ class ProposalSettings:
     mended_shifts: float = 3.0
     """A candidate that ends further from the goal, in those shifts, has failed, and says nothing of its aim."""
     narrowing: float = 0.7
+    """Each round's variations have this share of the last round's spread."""
     withdrawals: tuple[int, ...] = (4, 8)
     """With an empty hand, a candidate for each of these withdraws for so many steps first."""
     off_centre_weight: float = 1.5
@@ -88,6 +89,7 @@ class MotionSettings:
     """The noise around an elite: the steps that it is smoothed over, its paces, and the steps in which it sets in."""
     haste_weight: float = 100
     jerk_weight: float = 5
+    """In a candidate's effort, for going faster than `fastest` and for changing its velocity."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,6 +97,7 @@ class ProbeSettings:
     """How the model is asked which objects the actions drive, and which action holds them still."""
 
     steps: int = 8
+    """For how long each action dimension is nudged."""
     driven_share: float = 0.4
     driven_cells: float = 0.25
     """A slot is driven if it moves this share of the most responsive slot's distance, and at least this far."""

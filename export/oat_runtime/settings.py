@@ -35,6 +35,7 @@ class StreamSettings:
     step_tolerance: float = 0.5
     """How far the time between two frames may be from a model step, as a share of it."""
     overlay_steps: int = 10
+    """How far `overlay` looks ahead when it is given no future."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +43,7 @@ class CameraSettings:
     """When a frame is not believed. It is compared with the last one that was; colours go from 0 to 1."""
 
     checked: bool = True
+    """If False, every frame is believed, and the calibrated alarms are off too."""
     patches: int = 16
     """Frames are compared as this many mean colours a side."""
     blank_contrast: float = 0.02

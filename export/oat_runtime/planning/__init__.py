@@ -1,1 +1,1 @@
-"""Planning on slots: the actions allowed, the goal as a cost, and the search. docs/deployment.md has the method."""
+"""Planning on slots: the actions allowed, the goal as a cost, and the search. docs/planning.md has the method."""

@@ -10,6 +10,7 @@ from oat_runtime.planning.policy import Moment, Policy, Wish
 from oat_runtime.planning.search import Candidates
 from oat_runtime.planning.task import Task
 
+# The columns of a variation that shift the object and its goal. The rest are the bias on each action dimension.
 _OBJECT, _GOAL = slice(0, 2), slice(2, 4)
 
 

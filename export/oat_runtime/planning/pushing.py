@@ -11,7 +11,7 @@ from oat_runtime.planning.space import Contacts
 
 
 class Pushing:
-    """Of the object that is most out of place."""
+    """A cost term and the contacts, both for the object that is most out of place."""
 
     def __init__(self, imagination: Imagination, goal: Goal) -> None:
         self._settings, self._cell = imagination.description.settings.goal, imagination.description.cell

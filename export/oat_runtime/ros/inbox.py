@@ -14,7 +14,7 @@ from oat_runtime.topics import Topic
 
 _KEPT = 2048  # samples of each number: two seconds of the quickest drivers
 _RECENT = 8  # samples from which a command's rate is judged
-_SAME_RATE = 0.1
+_SAME_RATE = 0.1  # commands whose period is within this share of the camera's come at its rate
 
 
 class Inbox:

@@ -10,7 +10,10 @@ class WatchSettings:
     """Lengths are in cells, as in `Settings`."""
 
     steps: int = 10
-    """The present is compared with what was imagined for it in each of this many steps before."""
+    """The present is compared with what was imagined for it in each of this many steps before.
+
+    An object that has been seen in fewer frames than this counts for less.
+    """
     joint_steps: int = 6
     """The joints are compared with what was imagined this many steps before."""
     moved_cells: float = 1.5
@@ -18,7 +21,10 @@ class WatchSettings:
     carried_cells: float = 3.0
     """One that has gone this far in the hand has been carried, so losing it is a drop."""
     full_size: float = 0.5
-    """Objects with less than this share of the usual area count for less. Most of those are fragments."""
+    """Objects with less than this share of the usual area count for less. Most of those are fragments.
+
+    So does what was imagined for an object while it showed less than this share of its present area.
+    """
     faint_edge: float = 4.0
     """Edges between two cells count alike once they are well above this many grey levels."""
     least_motion: float = 0.01
@@ -36,3 +42,4 @@ class WatchSettings:
     scale_share: float = 0.95
     """Each sign is measured against the peak that this share of the sound episodes stays under."""
     training_episodes: int = 40
+    """The most that calibration reads."""
