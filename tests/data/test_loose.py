@@ -121,6 +121,34 @@ def test_a_doubtful_csv_is_refused_with_the_cause(convert_table, text, cause):
         convert_table(text)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "key", "expected"),
+    [
+        ("timestamps.csv", "0,25 0,5 0,75 1,0", "timestamp", [[0.25], [0.5], [0.75], [1]]),
+        ("frame_times.txt", "0 0,5 1 1,5", "timestamp", [[0], [0.5], [1], [1.5]]),
+        ("actions.csv", "0,25 -0,05 1 0,5", "action", [[0.25], [-0.05], [1], [0.5]]),
+        ("actions.csv", "dx 0,25 -0,05 0,5", "action", [[0.25], [-0.05], [0.5]]),
+        ("actions.csv", "0,25 0,50 0,75 1,0", "action", [[0, 25], [0, 50], [0, 75], [1, 0]]),
+        ("actions.csv", "-0,1 2,0 -0,0", "action", [[0, 1], [2, 0], [0, 0]]),
+        ("actions.csv", "12,05 03,10", "action", [[12, 5], [3, 10]]),
+        ("actions.csv", "dx,dy 12,05 3,10", "action", [[12, 5], [3, 10]]),
+        ("timestamps.csv", "0,000 1,033 3,100", "action", [[0, 0], [1, 33], [3, 100]]),
+        ("timestamps.csv", "7,90 8,33 8,66 8,100", "action", [[7, 90], [8, 33], [8, 66], [8, 100]]),
+    ],
+)
+def test_a_lone_comma_marks_decimals_only_where_the_file_shows_it(tmp_path, name, text, key, expected):
+    (tmp_path / name).write_text(text.replace(" ", "\n") + "\n")
+    with tables.opened(tmp_path / name) as streams:
+        np.testing.assert_array_equal(streams.signals[key](), expected)
+
+
+def test_times_with_decimal_commas_give_the_rate(source, convert_table):
+    (source / "timestamps.csv").write_text("0,0\n0,25\n0,5\n0,75\n1,0\n1,25\n")
+    dataset = convert_table(CLEAN)
+    assert_holds(dataset, [0])
+    assert dataset.spec.step_seconds == 0.25
+
+
 def test_a_column_of_words_is_not_dropped_silently(convert_table):
     dataset = convert_table("dx,dy,gripper\n" + table(actions(), "").replace("\n", ",open\n"))
     assert_holds(dataset, [0])

@@ -1,10 +1,11 @@
-"""CSV as spreadsheets and scripts save it, to columns of numbers. Where it could be read two ways, it is refused."""
+"""CSV as spreadsheets and scripts save it, to columns of numbers. A cell that could be read two ways is refused."""
 
 import collections
 import csv
 import dataclasses
 import functools
 import io
+import itertools
 import re
 
 import numpy as np
@@ -18,6 +19,7 @@ _DRESSED = re.compile(r"[-+(']?[0-9]{1,3}([.,' \xa0\u202f]?[0-9]{3})*([.,][0-9]+
 _LIST = re.compile(r"[a-z.]*\(?\[.*\].*|\(.*[0-9)], .*\)", re.DOTALL)
 _LIST_WRAPPING = re.compile(r"\b(dtype|device)=[^,)]*|[a-z][\w.]*\(|[][()]")  # as in `array([1., 2.], dtype=float32)`
 _BARE_LIST = re.compile(r"(?:^|(?<=[,;\t])) ?(\[[-+.,0-9e ]+\])", re.MULTILINE)
+_COMMA_DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]*)(,[0-9]+)?(e[-+]?[0-9]+)?", re.IGNORECASE)
 _SAMPLE_LINES = 20
 _TRUTHS = {"true": "1", "false": "0"}
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -60,12 +62,15 @@ class Column:
         return f"line {line} has {cell!r} in column {self.name!r}"
 
 
-def columns(data: bytes) -> tuple[dict[str, Column], dict[str, Column]]:
-    """The columns that hold numbers, and the others, by the header's names or else numbered from 1."""
+def columns(data: bytes, of_times: bool = False) -> tuple[dict[str, Column], dict[str, Column]]:
+    """The columns that hold numbers, and the others, by the header's names or else numbered from 1.
+
+    `of_times` says that one column of times is expected.
+    """
     text = data.decode("utf-8-sig", errors="replace").replace("−", "-")  # only names can be anything but ASCII
     if "\0" in text:
         raise OatError("it is not UTF-8 text; save it as CSV UTF-8")
-    delimiter, rows = _rows(text)
+    delimiter, rows = _rows(text, of_times)
     counts = collections.Counter(index for _, cells in rows for index, cell in enumerate(cells) if _is_number(cell))
     if not counts:
         raise OatError("it has no rows of numbers")
@@ -103,7 +108,7 @@ def columns(data: bytes) -> tuple[dict[str, Column], dict[str, Column]]:
     return found, {name: column(index, name) for index, name in wordy.items()}
 
 
-def _rows(text: str) -> tuple[str, list[Row]]:
+def _rows(text: str, of_times: bool) -> tuple[str, list[Row]]:
     """The delimiter, and the rows that are not blank."""
     if '"' not in text:
         text = _BARE_LIST.sub(r'"\1"', text)
@@ -114,6 +119,8 @@ def _rows(text: str) -> tuple[str, list[Row]]:
     limits.check_length(len(lines) - 1)
     sample = lines[len(lines) // 2 :][:_SAMPLE_LINES]
     delimiter = next((mark for mark in ";\t|, " if 2 * sum(mark in line for line in sample) > len(sample)), ",")
+    if delimiter == "," and _is_one_column(text, of_times):
+        delimiter = "\t"  # which no line of numbers has
     # NumPy writes its header as a comment.
     reader = csv.reader(io.StringIO(text.removeprefix("# "), newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -121,6 +128,23 @@ def _rows(text: str) -> tuple[str, list[Row]]:
     except csv.Error as error:
         raise OatError(f"line {reader.line_num}: {error}") from None
     return delimiter, [row for row in rows if any(row[1]) and not row[1][0].startswith("# ")]
+
+
+def _is_one_column(text: str, of_times: bool) -> bool:
+    """Whether lines such as `0,25` are each one number. They are two whole numbers, unless something shows otherwise.
+
+    That is a fraction with a zero in front, as in `0,05`, or times that rise when they are read so.
+    """
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    body = list(itertools.dropwhile(lambda line: not _COMMA_DECIMAL.fullmatch(line), lines))
+    above = lines[: len(lines) - len(body)]
+    if any("," in line for line in above) or not all(map(_COMMA_DECIMAL.fullmatch, body)):
+        return False
+    if np.all(np.diff([float(line.partition(",")[0]) for line in body]) > 0):  # the first of two may count the rows
+        return False
+    steps = np.diff([float(line.replace(",", ".")) for line in body])
+    rises = bool(steps.min() >= 0 and np.median(steps) > 0)
+    return (of_times and rises) or any(re.search(",0[0-9]", line) for line in body)
 
 
 def _split_header(rows: list[Row], numeric: list[int]) -> tuple[list[str], list[Row]]:

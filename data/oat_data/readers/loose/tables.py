@@ -44,7 +44,7 @@ def opened(path: Path) -> Iterator[Streams]:
     elif "json" in suffix:
         yield documents.read(path, unnamed)
     else:
-        numeric, wordy = delimited.columns(path.read_bytes())
+        numeric, wordy = delimited.columns(path.read_bytes(), of_times=unnamed == "timestamp")
         if unnamed == "timestamp" and list(numeric) == ["1"]:
             numeric = {unnamed: numeric["1"]}
         yield _from_columns(path.name, numeric, wordy)
