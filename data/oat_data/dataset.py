@@ -31,7 +31,7 @@ class Dataset:
         has_masks, has_times: whether its episodes have those.
         source: the format, keys, offset and tolerances with which it was converted.
         warnings: those of its conversion.
-        skipped: the names of the damaged episodes that were left out.
+        skipped: the names of the episodes that were left out as damaged or wholly frozen.
     """
 
     def __init__(self, path: Path, metadata: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from oat_runtime.errors import OatError
 CAMERA_SIDE = 8192
 MODEL_SIDE = 1024
 EPISODE_FRAMES = 200_000
-ACTION_WIDTH = 1024
+ACTION_WIDTH = 1024  # joints have the same limit
 EPISODE_BYTES = 1 << 30  # an episode is one record, and a record cannot exceed 2 GB
 TABLE_BYTES = 256 << 20
 

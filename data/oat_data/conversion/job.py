@@ -1,4 +1,4 @@
-"""One conversion: it runs the steps, and keeps what the user must be told."""
+"""One conversion: it settles the recipe, gathers the decoded episodes, and keeps what the user must be told."""
 
 import collections
 import contextlib

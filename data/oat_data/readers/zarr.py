@@ -59,6 +59,7 @@ def _exists(store: Path, key: str) -> bool:
 
 @functools.lru_cache(1)
 def _zipped_keys(path: Path, modified: int) -> frozenset[str]:
+    """`modified` only keys the cache, so that a file that has changed is read again."""
     with zipfile.ZipFile(path) as archive:
         return frozenset(archive.namelist())
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from oat_data.source import Frames
 
-_RUN = 8
+_FRAMES_IN_A_RUN = 8
 
 
 class Reel:
@@ -48,5 +48,5 @@ class Reel:
 def _in_runs(images: Iterable[ArrayLike]) -> Iterator[ArrayLike]:
     """Decoding a few frames and then shrinking them is quicker than taking turns at each."""
     rest = iter(images)
-    while run := list(itertools.islice(rest, _RUN)):
+    while run := list(itertools.islice(rest, _FRAMES_IN_A_RUN)):
         yield from run

@@ -59,10 +59,6 @@ class Recipe:
         return next(iter(self.cameras))
 
     @property
-    def geometry(self) -> Geometry:
-        return self.cameras[self.camera].geometry
-
-    @property
     def layout(self) -> Layout:
         names = [UNNAMED_CAMERA] if list(self.cameras) == ["frames"] else self.cameras  # that key names no view
         sizes = {name: camera.geometry.size for name, camera in zip(names, self.cameras.values(), strict=True)}

@@ -1,1 +1,1 @@
-"""Step 4: the metadata and the shards, and the place where they may go."""
+"""Step 4: the metadata with its statistics, and the place where a data set may go."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from oat_data.conversion.decode.staging import Scratch, Staged
-from oat_data.conversion.store.statistics import action_statistics
+from oat_data.conversion.store.statistics import signal_statistics
 from oat_data.dataset import FORMAT
 from oat_runtime.spec import Spec, Statistics
 
@@ -17,7 +17,7 @@ def describe(scratch: Scratch, episodes: Sequence[Staged], splits: Sequence[str]
     recipe, training = scratch.recipe, [staged for staged, its in zip(episodes, splits, strict=True) if its == "train"]
 
     def statistics(key: Literal["actions", "joints"], width: int) -> Statistics:
-        return action_statistics((scratch.signal(staged, key) for staged in training), width)
+        return signal_statistics((scratch.signal(staged, key) for staged in training), width)
 
     layout, (first, *others) = recipe.layout, recipe.cameras.values()
     spec = Spec(

@@ -37,6 +37,7 @@ def _open(parts: tuple[Path, ...]) -> Iterator[Streams]:
 
 @functools.lru_cache(maxsize=8)  # conversion opens its first few episodes several times, and one may be all there is
 def _streams(parts: tuple[Path, ...], versions: object) -> Streams:
+    """`versions` only keys the cache, so that a file that has changed is read again."""
     tracks, cut_off = contents.scan(parts)
     timings = clocks.settle(tracks)
     streams = Streams(warnings=cut_off + [timing.warning for timing in timings.values() if timing.warning])

@@ -18,7 +18,9 @@ from oat_data.source import Streams
 from oat_runtime.errors import OatError
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".npy")
-_OTHER = re.compile(r"reward|done|success|terminal|truncated|state|obs|time|stamp|qpos|qvel|[\W_]id$", re.IGNORECASE)
+_NOT_AN_ACTION = re.compile(
+    r"reward|done|success|terminal|truncated|state|obs|time|stamp|qpos|qvel|[\W_]id$", re.IGNORECASE
+)
 _DAY = re.compile("20[0-9]{2}[01][0-9][0-3][0-9]")
 _LONG_NUMBER = re.compile(r"[0-9]{10}|[0-9.]+e\+?(09|1[0-9])", re.IGNORECASE)  # as a Unix time is
 
@@ -114,7 +116,11 @@ def _odd(keys: list[str], columns: Mapping[str, Column]) -> list[str]:
         steady = len(rise) > 1 and rise.min() > 0.5 * rise.max() > 0
         return steady and (wander or key == next(iter(columns)))
 
-    return [key for key in keys if _OTHER.search(key) or is_ramp(key) or all(map(_DAY.fullmatch, columns[key].cells))]
+    return [
+        key
+        for key in keys
+        if _NOT_AN_ACTION.search(key) or is_ramp(key) or all(map(_DAY.fullmatch, columns[key].cells))
+    ]
 
 
 def _values(column: Column) -> np.ndarray:
