@@ -1,7 +1,8 @@
-"""A LeRobot recording as a ROS recorder would have caught it, with a bag for each episode."""
+"""A LeRobot recording as a ROS recorder would have caught it, with an MCAP bag for each episode."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,12 @@ STATE, ACTION = "observation.state", "action"
 JITTER, CAMERA_DELAY, OTHER_DELAY = 0.004, (0.08, 0.12), (0.0005, 0.005)  # seconds
 
 
-def rerecord(recording: Path, out: Path, encoding: str, episodes: int | None = None, storage: str = "mcap") -> Path:
+def rerecord(recording: Path, out: Path, encoding: str, episodes: int | None = None) -> Path:
     out.mkdir()
     for index, entry in enumerate(list(open_source(recording).entries)[:episodes]):
         try:
             with entry.open() as streams:
-                write(out / entry.name, _messages(streams, encoding, index), storage)
+                write(out / entry.name, _messages(streams, encoding, index))
         except NotDownloaded:
             continue
     return out
@@ -30,7 +31,7 @@ def _messages(streams: Streams, encoding: str, seed: int) -> list[Sent]:
     random = np.random.default_rng(seed)
     (frames,) = streams.cameras.values()
 
-    def sent(step: int, topic: str, delay: tuple[float, float], make: object) -> Sent:
+    def sent(step: int, topic: str, delay: tuple[float, float], make: Callable[[float], Any]) -> Sent:
         stamp = EPOCH + step / streams.fps + random.uniform(-JITTER, JITTER)
         return Sent(stamp + random.uniform(*delay), topic, make(stamp))
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-SIDE, FPS, WIDTH = 64, 10, 7
+SIDE, FPS, ACTION_WIDTH = 64, 10, 7
 
 
 def write(name: str, folder: Path, length: int) -> None:
     random = np.random.default_rng(0)
     frames = random.integers(0, 256, (length, SIDE, SIDE, 3), np.uint8)
-    WRITERS[name](folder, frames, random.normal(size=(length, WIDTH)).astype(np.float32))
+    WRITERS[name](folder, frames, random.normal(size=(length, ACTION_WIDTH)).astype(np.float32))
 
 
 def _npz(folder: Path, frames: np.ndarray, actions: np.ndarray) -> None:
@@ -74,7 +74,7 @@ def _rlds(folder: Path, frames: np.ndarray, actions: np.ndarray) -> None:
 
     step = {
         "image": tfds.features.Image(shape=(SIDE, SIDE, 3)),
-        "action": tfds.features.Tensor(shape=(WIDTH,), dtype=np.float32),
+        "action": tfds.features.Tensor(shape=(ACTION_WIDTH,), dtype=np.float32),
     }
     features = tfds.features.FeaturesDict({"steps": tfds.features.Dataset(step)})
     steps = [

@@ -11,7 +11,11 @@ from benchmarks.grasping.following import object_near
 from benchmarks.quality.figure import Figure
 from oat_runtime import Future, State, WorldModel
 
-OFF_PIXELS = 5
+OFF_PIXELS = 5  # an unroll that ends further than this from the truth is wrong
+_TRACKED_PIXELS, _NAMED_PIXELS = (
+    5,
+    3,
+)  # how near to a cube a slot must be to have its error scored, and to take its name
 
 
 def measure(world: WorldModel, trials: Path, branches: dict[str, np.ndarray]) -> list[Figure]:
@@ -70,7 +74,7 @@ def _errors(
     tracked = np.flatnonzero((sight.ids >= 0) & (np.arange(len(sight.ids)) != robot))
     for start, end in zip(starts, ends, strict=True):
         distances = np.linalg.norm(sight.centroids[tracked] - start, axis=-1)
-        if distances.min(initial=np.inf) <= OFF_PIXELS:
+        if distances.min(initial=np.inf) <= _TRACKED_PIXELS:
             truths[tracked[distances.argmin()]] = end
     slots = list(truths)
     return np.linalg.norm(future.centroids[-1, slots] - list(truths.values()), axis=-1), future.radius[-1, slots]
@@ -82,7 +86,9 @@ def _found_again(world: WorldModel, state: State, centres: np.ndarray) -> list[b
     outcomes = []
     for cube, centre in enumerate(centres):
         identity, name = object_near(world, state.objects, centre), f"cube {cube}"
-        if identity is None or np.linalg.norm(state.objects.centroids[state.objects.ids == identity] - centre) > 3:
+        if identity is None:
+            continue
+        if np.linalg.norm(state.objects.centroids[state.objects.ids == identity] - centre) > _NAMED_PIXELS:
             continue
         if name in world.names:
             outcomes.append(finds(world, name, identity))

@@ -107,7 +107,7 @@ def _ratio(first: np.ndarray, second: np.ndarray) -> float:
 def _rival(code: Path, setup: list) -> Iterator[Ask]:
     command = [sys.executable, "-P", Path(__file__).with_name("rival.py"), json.dumps(setup)]
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=_path(code)
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=_environment(code)
     ) as process:
 
         def ask(*request: Any) -> Any:
@@ -124,9 +124,9 @@ def _rival(code: Path, setup: list) -> Iterator[Ask]:
 
 def _exported(code: Path, out: Path) -> Path:
     command = [sys.executable, "-P", "-m", "oat_cli", "export", "builtin:tabletop", "--out", out]
-    subprocess.run(command, env=_path(code), stdout=sys.stderr, check=True)
+    subprocess.run(command, env=_environment(code), stdout=sys.stderr, check=True)
     return out
 
 
-def _path(code: Path) -> dict[str, str]:
+def _environment(code: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(str(code.resolve() / part) for part in ("", "data", "export"))}

@@ -20,7 +20,7 @@ from oat_tf.training.sources import SplitClips
 from oat_tf.training.stage import TrainingStage
 from oat_tf.training.stages import PerceptionStage
 
-_TARGET, _FRAMES, _EVERY = 0.7, 64, 50
+_TARGET_IOU, _SCORED_FRAMES, _SCORE_EVERY = 0.7, 64, 50
 
 
 class Stop(Exception):
@@ -38,11 +38,11 @@ class Watcher(Observer):
     def stepped(self, stage: TrainingStage, progress: Progress, fraction: float) -> None:
         now = time.process_time()
         last = now - self.started > self.most or fraction >= 1
-        if stage.title != "perception" or (progress.step % _EVERY and not last):
+        if stage.title != "perception" or (progress.step % _SCORE_EVERY and not last):
             return
         labels = np.concatenate([self.decode(part).numpy().argmax(1) for part in np.split(self.frames, 8)])
         ious = {"block": best_iou(labels, self.masks == BLOCK), "pusher": best_iou(labels, self.masks == PUSHER)}
-        reached = min(ious.values()) >= _TARGET
+        reached = min(ious.values()) >= _TARGET_IOU
         self.result = {"reached": reached, "seconds": now - self.started, "steps": progress.step, **ious}
         self.started += time.process_time() - now
         if reached or last:
@@ -63,7 +63,7 @@ def learning(dataset: Path, /, seeds: int = 3, longer: float = 30) -> dict[str, 
     imports, data = time.process_time(), oat_data.load(dataset)
     episodes = list(WithColourMasks(data).episodes("test"))
     frames, masks = (np.concatenate([getattr(episode, name) for episode in episodes]) for name in ("frames", "masks"))
-    chosen = np.linspace(0, len(frames) - 1, _FRAMES).astype(int)
+    chosen = np.linspace(0, len(frames) - 1, _SCORED_FRAMES).astype(int)
 
     def run(preset: str, seed: int, most: float) -> dict[str, Any]:
         started = time.process_time() - imports
