@@ -8,6 +8,9 @@ from keras import ops
 
 from oat_tf.tensors import Tensor
 
+OLDEST = 1e4
+"""Where a slot's `age` stops: far past any cost that depends on it, and still exact in float32."""
+
 
 class SlotState(NamedTuple):
     """Every field is [B,R,·], with the background in row 0. All of a free slot's row is zero."""
@@ -35,7 +38,7 @@ class SlotState(NamedTuple):
         return ops.concatenate([self.visibility, self.latent], -1)
 
 
-State = SlotState
+State = SlotState  # its name in version 0.1
 
 
 @dataclasses.dataclass(frozen=True)

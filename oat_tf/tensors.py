@@ -52,6 +52,13 @@ def upsample(images: Tensor, factor: int) -> Tensor:
     return ops.reshape(ops.concatenate([wide] * factor, -1), (-1, height * factor, width * factor, channels))
 
 
+def depth_to_space(images: Tensor) -> Tensor:
+    """[B,H,W,4C] to [B,2H,2W,C]."""
+    _, height, width, channels = images.shape
+    rows = ops.transpose(ops.reshape(images, (-1, width, 2, channels // 2)), (0, 2, 1, 3))
+    return ops.reshape(rows, (-1, 2 * height, 2 * width, channels // 4))
+
+
 def blur(masks: Tensor, size: Size) -> Tensor:
     """The mean of [B,K,P] over each pixel's 3×3 neighbours: high inside a blob, low on a fringe."""
     down, across = ((np.abs(np.subtract.outer(*[np.arange(count)] * 2)) <= 1).astype("float32") for count in size)

@@ -6,7 +6,7 @@ import keras
 from keras import layers, ops
 
 from oat_tf.layers.dense import Dense
-from oat_tf.tensors import Tensor, pad_to_multiple
+from oat_tf.tensors import Tensor, depth_to_space, pad_to_multiple
 
 
 class LightUNet(keras.layers.Layer):
@@ -30,11 +30,5 @@ class LightUNet(keras.layers.Layer):
         _, height, width, _ = images.shape
         half = self.down_half(pad_to_multiple(images, 4))
         quarter = self.bottom(self.down_quarter(half))
-        half = half + self.middle(ops.relu(half + _depth_to_space(self.up_half(quarter))))
-        return ops.relu(self.top(images) + _depth_to_space(self.up_full(half))[:, :height, :width])
-
-
-def _depth_to_space(images: Tensor) -> Tensor:
-    _, height, width, channels = images.shape
-    rows = ops.transpose(ops.reshape(images, (-1, width, 2, channels // 2)), (0, 2, 1, 3))
-    return ops.reshape(rows, (-1, 2 * height, 2 * width, channels // 4))
+        half = half + self.middle(ops.relu(half + depth_to_space(self.up_half(quarter))))
+        return ops.relu(self.top(images) + depth_to_space(self.up_full(half))[:, :height, :width])

@@ -10,10 +10,8 @@ from oat_runtime.spec import ActionStatistics
 from oat_tf.layers.cores import Core
 from oat_tf.layers.dense import Dense
 from oat_tf.setting_groups import TransitionSettings
-from oat_tf.state import Layout, SlotState
+from oat_tf.state import OLDEST, Layout, SlotState
 from oat_tf.tensors import Tensor, full_precision
-
-_OLDEST = 1e4  # far past any cost that depends on age, and still exact in float32
 
 
 class ActionEncoder(keras.layers.Layer):
@@ -128,7 +126,7 @@ class Transition(keras.layers.Layer):
             action=scaled_action * used,
             used=used,
             stepped=used,
-            age=ops.minimum(state.age + used, _OLDEST),
+            age=ops.minimum(state.age + used, OLDEST),
         )
 
     def _tokens(self, state: SlotState, to_aim: Tensor, action_token: Tensor) -> Tensor:

@@ -12,13 +12,6 @@ def cell_side(size: Size, most_cells: int) -> int:
     return 2 * math.ceil(max(size) / (2 * most_cells))
 
 
-def doubled(images: Tensor) -> Tensor:
-    """[B,H,W,4C] to [B,2H,2W,C]."""
-    _, height, width, channels = images.shape
-    rows = ops.transpose(ops.reshape(images, (-1, width, 2, channels // 2)), (0, 2, 1, 3))
-    return ops.reshape(rows, (-1, 2 * height, 2 * width, channels // 4))
-
-
 def planes(images: Tensor) -> Tensor:
     """[B,H,W,C] to [B,C,P]. Broadcasting is slow along a short last axis."""
     return ops.swapaxes(flatten_pixels(images), 1, 2)

@@ -10,11 +10,11 @@ from oat_tf.layers.cores import Core
 from oat_tf.layers.dense import Dense
 from oat_tf.robot.collage import OUTLINE
 from oat_tf.robot_settings import RobotSettings
-from oat_tf.tensors import Tensor, full_precision
+from oat_tf.tensors import Tensor, full_precision, length, ramp
 
 _FIRM = 0.8  # the share of its reach within which a contact has its whole effect
 _TINY = 1e-8  # under a root, so that a length of zero has a gradient
-_PAIRS = np.eye(4, dtype="float32").repeat(2, 0)
+_SUM_PAIRS = np.eye(4, dtype="float32").repeat(2, 0)  # [8,4]: adds the x and y of each of four vectors
 
 
 class Situation(NamedTuple):
@@ -69,12 +69,12 @@ class Contact(keras.layers.Layer):
         gap = now.outline - now.hand
         motions = [each[..., :2] for each in (now.velocity, now.velocity - now.hand_velocity, now.hand_step)]
         vectors = ops.concatenate([gap[..., :2] / now.radius, *motions], -1)
-        lengths = ops.sqrt(ops.matmul(ops.square(vectors), _PAIRS) + _TINY)
+        lengths = ops.sqrt(ops.matmul(ops.square(vectors), _SUM_PAIRS) + _TINY)
         distance, speed = lengths[..., :1], lengths[..., 1:2]
         local = [ops.tanh(ops.matmul(ops.concatenate([vectors, lengths], -1), self._gains())), now.held, now.flags]
         doing = self.read_robot(robot)
         tokens = full_precision(self.token(ops.relu(self.read_object(ops.concatenate(local, -1)) + doing)))
-        in_reach = _ramp(distance, settings.reach_radii, _FIRM * settings.reach_radii)
+        in_reach = ramp(distance, settings.reach_radii, _FIRM * settings.reach_radii)
         held = in_reach * ops.sigmoid(3 * full_precision(self.grip(tokens)) + 4 * now.held - 2) * now.used
 
         tokens, recurrent = self.core(
@@ -90,7 +90,7 @@ class Contact(keras.layers.Layer):
         with_hand = now.hand_step + settings.least_motion * slip - ops.sigmoid(settle - 2) * gap
         touched = ops.maximum(in_reach, self._stirred(now, speed))
         pushed = touched * ops.sigmoid(2 * moves - 2) * (4 * settings.least_motion * push)
-        carried = _ramp(held, *settings.carry_band)
+        carried = ramp(held, *settings.carry_band)
         return Outcome(carried * with_hand + (1 - carried) * pushed, held, shown, recurrent)
 
     def _gains(self) -> np.ndarray:
@@ -103,16 +103,7 @@ class Contact(keras.layers.Layer):
     def _stirred(self, now: Situation, speed: Tensor) -> Tensor:
         """[B,M,1]: whether it touches an object that is moving. That may be itself, as it coasts or falls."""
         slowest, touch = self.settings.least_motion, self.settings.touch_radii
-        moving = now.used * _ramp(speed, slowest, 2 * slowest)
+        moving = now.used * ramp(speed, slowest, 2 * slowest)
         centres = now.outline[..., :2]
         gaps = length(centres[:, :, None] - centres[:, None])[..., 0] / (now.radius + ops.swapaxes(now.radius, 1, 2))
-        return ops.max(_ramp(gaps, touch, _FIRM * touch) * ops.swapaxes(moving, 1, 2), -1, keepdims=True)
-
-
-def length(vectors: Tensor) -> Tensor:
-    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + _TINY)
-
-
-def _ramp(values: Tensor, off: float, on: float) -> Tensor:
-    """Exactly 0 up to `off` and exactly 1 from `on`, which may be the lower of the two."""
-    return ops.clip((values - off) / (on - off), 0, 1)
+        return ops.max(ramp(gaps, touch, _FIRM * touch) * ops.swapaxes(moving, 1, 2), -1, keepdims=True)

@@ -22,7 +22,7 @@ from oat_tf.robot.latents import OBJECTS, ROBOT, from_outline, joints_of, outlin
 from oat_tf.robot.lessons import Lesson, transition_errors, with_misses
 from oat_tf.robot.scaling import Scaling
 from oat_tf.settings import Settings
-from oat_tf.state import Layout, SlotState, where
+from oat_tf.state import OLDEST, Layout, SlotState, where
 from oat_tf.tensors import Tensor
 
 _NEVER = -1e3  # the score of giving the robot's slot to an object, or the other way round
@@ -117,7 +117,7 @@ class RobotDynamics(BaseDynamics):
             action=action[:, None] * state.used,
             used=state.used,
             stepped=state.used,
-            age=ops.minimum(state.age + state.used, 1e4),
+            age=ops.minimum(state.age + state.used, OLDEST),
         ), now
 
     def _situation(self, state: SlotState, joints: Tensor) -> Situation:

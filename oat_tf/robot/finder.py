@@ -9,12 +9,13 @@ from keras import layers, ops
 
 from oat_tf.layers.dense import Dense
 from oat_tf.layers.geometry import UNIT_AREA
-from oat_tf.robot.cells import as_planes, doubled
+from oat_tf.robot.cells import as_planes
 from oat_tf.robot.collage import DOUBTFUL, OUTLINE, WHOLE, Collage
 from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import (
     Size,
     Tensor,
+    depth_to_space,
     flatten_pixels,
     full_precision,
     grid,
@@ -24,7 +25,7 @@ from oat_tf.tensors import (
     take_pixels,
 )
 
-_IS_CENTRE = np.array([1, 1, 0, 0, 0], "float32")
+_IS_CENTRE = np.array([1, 1, 0, 0, 0], "float32")  # among the five `_marks`
 
 
 class Votes(NamedTuple):
@@ -92,7 +93,7 @@ class Finder(keras.layers.Layer):
             levels.append(layer(levels[-1]))
         hidden = self.bottom(levels.pop())
         for widen, layer in zip(self.widen, self.up, strict=True):
-            hidden = layer(levels.pop() + doubled(widen(hidden)))
+            hidden = layer(levels.pop() + depth_to_space(widen(hidden)))
         hidden = hidden[:, : self.cells[0], : self.cells[1]]
         features = ops.reshape(hidden, (-1, math.prod(self.cells), hidden.shape[-1]))
         offsets, shapes, log_error = ops.split(ops.swapaxes(full_precision(self.ballot(features)), 1, 2), [2, WHOLE], 1)

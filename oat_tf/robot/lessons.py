@@ -8,13 +8,13 @@ from keras import ops
 from oat_tf import losses
 from oat_tf.layers.geometry import AREA, CENTRE, SPREAD
 from oat_tf.noise import Noise
-from oat_tf.robot.contact import Situation, length
+from oat_tf.robot.contact import Situation
 from oat_tf.robot.finder import radius
 from oat_tf.robot.latents import OBJECTS, widened
 from oat_tf.robot_settings import RobotSettings
 from oat_tf.settings import Settings
 from oat_tf.state import SlotState
-from oat_tf.tensors import Size, Tensor
+from oat_tf.tensors import Size, Tensor, length
 
 
 class Lesson(NamedTuple):

@@ -7,10 +7,10 @@ import keras
 from keras import layers, ops
 
 from oat_tf.layers.dense import Dense
-from oat_tf.robot.cells import as_planes, doubled
+from oat_tf.robot.cells import as_planes
 from oat_tf.robot.skeleton import Skeleton
 from oat_tf.robot_settings import RobotSettings
-from oat_tf.tensors import Size, Tensor, full_precision, silu
+from oat_tf.tensors import Size, Tensor, depth_to_space, full_precision, silu
 
 _PLANES = 5  # those of a Drawing
 
@@ -65,7 +65,7 @@ class Painter(keras.layers.Layer):
 
     def _features(self, joints: Tensor, scene: Tensor) -> Tensor:
         blobs = self.skeleton.splat(ops.concatenate([joints, full_precision(self.camera(scene))], -1))
-        return doubled(self.sharpen(self.looks(blobs)))
+        return depth_to_space(self.sharpen(self.looks(blobs)))
 
 
 def _logits(plane: Tensor) -> Tensor:
