@@ -16,8 +16,9 @@ from oat_tf.imitation.demonstrations import Demonstrations
 from oat_tf.imitation.examples import Teacher
 from oat_tf.imitation.tracks import Track, tracks_of
 
-_SURVEYED, _STEPS_A_DRAW = 8192, 10
-_TRACKING_SHARE = 0.6
+_SCALING_EXAMPLES = 8192  # from which the scales of the inputs and the targets are taken
+_STEPS_A_DRAW = 10
+_TRACKING_SHARE = 0.6  # of the time, at most
 
 
 def learn(world: WorldModel, episodes: Iterable[Recording], seconds: float) -> dict[str, Any] | None:
@@ -34,9 +35,9 @@ def fit(world: WorldModel, tracks: Sequence[Track], deadline: float) -> dict[str
     if not tracks or len((shown := Demonstrations(world.description, tracks)).moves) < settings.fewest_moves:
         return None
     teacher, random = Teacher(world, tracks, shown), np.random.default_rng(0)
-    survey = teacher.draw(_SURVEYED)
-    mean, spread = survey.inputs.mean(0), survey.inputs.std(0) + 1e-6
-    reach = np.sqrt(np.sum(survey.known * survey.offsets**2, 0) / (survey.known.sum(0) + 1)).astype(np.float32) + 1e-9
+    sample = teacher.draw(_SCALING_EXAMPLES)
+    mean, spread = sample.inputs.mean(0), sample.inputs.std(0) + 1e-6
+    reach = np.sqrt(np.sum(sample.known * sample.offsets**2, 0) / (sample.known.sum(0) + 1)).astype(np.float32) + 1e-9
 
     def draws() -> Iterator[networks.Batches]:
         while True:

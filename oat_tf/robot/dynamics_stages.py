@@ -16,7 +16,7 @@ from oat_tf.training.protocol import Trainable
 from oat_tf.training.sources import ClipSource
 from oat_tf.training.stages import DynamicsStage
 
-_CARRIED_A_WINDOW = 8
+_MOVING_PER_WINDOW = 8  # moving objects that are drawn for the hands, beside each window for the arm
 
 
 class ArmStage(DynamicsStage):
@@ -49,7 +49,7 @@ class ArmStage(DynamicsStage):
             arm.linear.kernel.assign(np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ steps).astype("float32"))
 
     def draw(self, pool: Pool, count: int, random: np.random.Generator, fraction: float) -> Any:
-        chosen = random.integers(len(self.moving), size=(count, _CARRIED_A_WINDOW))
+        chosen = random.integers(len(self.moving), size=(count, _MOVING_PER_WINDOW))
         return *pool.draw(count, self.window, random), self.poses[chosen], self.moving[chosen]
 
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
@@ -77,7 +77,7 @@ class ArmStage(DynamicsStage):
             *(ops.reshape(x, (-1, x.shape[-1])) for x in (poses, moving))
         )
         error = ops.sum(chosen * errors, -1) + settings.first_hand_pull * errors[:, 0]
-        return 100 * ops.mean(ops.reshape(error, (-1, _CARRIED_A_WINDOW)), 1)
+        return 100 * ops.mean(ops.reshape(error, (-1, _MOVING_PER_WINDOW)), 1)
 
     def end(self, pool: Pool) -> None:
         """Gradient descent has shared the objects out between the hands."""

@@ -72,7 +72,7 @@ class RobotMONet(MONet):
 
         features = self.settings.features
         return FeatureWeights(
-            pose=weights(*(*features.pose[:3], 0)),
+            pose=weights(*features.pose[:3], 0),
             background=np.zeros(self.width, "float32"),
             identity=weights(*features.identity[:4]),
             goal=weights(1 / pixel_pitch(self.size), features.goal_shape, 0, 0),

@@ -11,9 +11,11 @@ from oat_tf.robot_settings import RobotSettings
 from oat_tf.tensors import Size, Tensor, grid, silu
 
 # What a unit of a network's output, or of a weight, does. A weight moves by about the learning rate in a step.
-_MOVE, _STRETCH, _TURN, _FLEX, _RESHAPE = 0.3, 0.3, 0.5, 0.03, 4.0
+_MOVE, _STRETCH, _TURN = 0.3, 0.3, 0.5  # to a bone
+_FLEX, _FADE, _RESHAPE = 0.03, 0.3, 4.0  # to a blob
+_LINEAR = 0.3  # of the part of a bone's motion that is linear in the pose
 _FAINTEST = -20.0  # the logarithm of a blob's tail; smaller numbers are slow to compute with
-_GOLDEN = 0.618
+_GOLDEN = 0.618  # its multiples, less their whole part, spread evenly over 0..1
 
 
 class Skeleton(keras.layers.Layer):
@@ -51,7 +53,7 @@ class Skeleton(keras.layers.Layer):
         """[B,h,w,blobs]: how strongly each blob covers each cell, in a pose [B,·]."""
         bones, blobs = self.settings.bones, self.settings.blobs
         hidden = self.features(pose)
-        motion = ops.reshape(self.bend(hidden) + _MOVE * self.linear(pose), (-1, bones, 1, 6))
+        motion = ops.reshape(self.bend(hidden) + _LINEAR * self.linear(pose), (-1, bones, 1, 6))
         move, stretch, turn, shown = ops.split(motion, [2, 4, 5], -1)
         flex, fade = ops.split(ops.reshape(self.flex(hidden), (-1, bones, blobs, 3)), [2], -1)
         log_sizes, slant = ops.split(_RESHAPE * self.shapes, [2], -1)
@@ -60,7 +62,7 @@ class Skeleton(keras.layers.Layer):
         centres = self.homes + _MOVE * move + _turned(on_bone, _TURN * turn)
         angles = _TURN * turn + slant + np.arange(blobs, dtype="float32")[:, None]
         precisions = ops.exp(-2 * log_sizes) / self.settings.blob_size**2
-        exponents = _quadratic(centres, angles, precisions, ops.tanh(shown + _MOVE * fade))
+        exponents = _quadratic(centres, angles, precisions, ops.tanh(shown + _FADE * fade))
         exponents = ops.matmul(self.monomials, ops.swapaxes(ops.reshape(exponents, (-1, bones * blobs, 6)), 1, 2))
         return ops.reshape(ops.exp(ops.maximum(exponents, _FAINTEST)), (-1, *self.cells, bones * blobs))
 

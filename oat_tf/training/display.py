@@ -5,7 +5,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-_LINES = 4
+_PARTS = 4  # a log gets a line at the start of a stage, and after each of so many parts
 
 
 def is_watched(stream: TextIO) -> bool:
@@ -26,8 +26,8 @@ class StageBar:
             self._bar.unpause()  # or its estimate would take the start-up for a step
         self._bar.n = fraction
         self._bar.update(0)
-        if self._logs and int(fraction * _LINES) > self._logged:
-            self._logged = int(fraction * _LINES)
+        if self._logs and int(fraction * _PARTS) > self._logged:
+            self._logged = int(fraction * _PARTS)
             print(f"{self._title}: {fraction:.0%}", file=sys.stderr, flush=True)
 
     def close(self) -> None:

@@ -23,7 +23,7 @@ from oat_tf.training.protocol import Trainable
 from oat_tf.training.sources import BatchClips
 from oat_tf.training.stitching import StitchedClips
 
-_A_LINE_AN_EPOCH = 2
+_A_LINE_AN_EPOCH = 2  # Keras's `verbose`
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from oat_tf.training.pools import Pool
 from oat_tf.training.protocol import Trainable
 from oat_tf.training.sources import take
 
-_TOGETHER, _HORIZON = 4, 10
+_WINDOWS_TOGETHER, _HORIZON = 4, 10
 
 
 class Windows:
@@ -56,7 +56,7 @@ class Scorer:
         return figures, np.concatenate([filmstrip(*strip) for strip in zip(truth, drawn, labels, strict=False)])
 
     def _unroll(self, observations: Observation, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        parts = [slice(start, start + _TOGETHER) for start in range(0, len(actions), _TOGETHER)]
+        parts = [slice(start, start + _WINDOWS_TOGETHER) for start in range(0, len(actions), _WINDOWS_TOGETHER)]
         outputs = [self._predict(as_batch(take(observations, part), actions[part])) for part in parts]
         pixels, labels = (np.concatenate([output[key] for output in outputs]) for key in ("pixels", "labels"))
         return pixels, labels
