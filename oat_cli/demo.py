@@ -49,7 +49,7 @@ def run(arguments: Arguments) -> None:
     from oat_runtime.commands.unroll import unroll
 
     print("2/4 Fitting, from the shipped weights; the first step traces the model, and is slow", flush=True)
-    # The graph optimizer doubles the cost of the first step (9 CPU seconds against 4), and saves 0.02 on each other.
+    # The graph optimizer doubles the cost of the first step, which so few steps would not win back.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     model = oat_tf.load("builtin:cubes")
     model.compile(optimizer=keras.optimizers.Adam(1e-5))

@@ -13,12 +13,12 @@ from oat_runtime.errors import OatError
 
 # Each is a module of this package with a dataclass `Arguments` and a function `run(arguments)`.
 COMMANDS = {
-    "demo": "simulate, train, export and unroll, with no data of your own",
+    "demo": "convert, fine-tune, export and unroll, with no data of your own",
     "simulate": "write a data set from a built-in world",
     "inspect": "say what a recording holds and how to convert it",
     "convert": "turn a recording into a data set",
     "train": "train a model on a data set, or resume a run",
-    "calibrate": "set a trained model's alarms and doubt from sound episodes",
+    "calibrate": "set a trained model's alarms, doubt and proposals from sound episodes",
     "evaluate": "score a model or a bundle and draw its predictions",
     "export": "write the bundle that the robot's host runs",
     "audit": "list a data set's episodes from the most suspect to the least",

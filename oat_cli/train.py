@@ -27,9 +27,9 @@ class Arguments:
     init: str | None = None
     """Fine-tune from a run folder, a .keras file or builtin:NAME. Its actions may have another width."""
     keep_perception: bool = False
-    """With --init: skip the background and perception stages, for more recordings of a scene that the model knows."""
+    """With --init: skip the stages that train perception, for more recordings of a scene that the model knows."""
     monet: Literal["robot", "fast", "paper"] | None = None
-    """By default robot where the data has joints, and else the preset's. fast ignores the joints."""
+    """By default the preset's, with robot in the place of fast where the data has joints. Only robot reads them."""
     slots: int | None = None
     """Detections in a frame, the background among them."""
     memory: int | None = None

@@ -1,4 +1,4 @@
-"""Every loss term, unweighted, with one value for each example.
+"""The loss terms' formulas, unweighted, with one value for each example.
 
 The pixel terms give a value for each pixel, [B,N], so that the caller may sum them or estimate the sum from a sample.
 """

@@ -56,7 +56,8 @@ class RobotSettings:
     vote_radii: float = 1.0
     """Pixels belong to one object if the centres that they vote for lie this near,"""
     vote_colours: float = 0.35
-    """and the mean colours that they vote for this near."""
+    """and the mean colours that they vote for this near. It is also the unit of "like colours" between two
+    cameras, and between the moments that show whether an object moves."""
 
     bridge_radii: float = 0.7
     """A further camera is believed where it expects to be off by less than this."""
@@ -101,7 +102,7 @@ class RobotSettings:
     motion_steps: int = 2
     """An object is in motion if it was elsewhere this many steps before and after."""
     least_motion: float = 0.015
-    """In image coordinates a step: slower than this is the finder's jitter."""
+    """In image coordinates a step: slower than this is the finder's jitter. It is also the unit of slips and pushes."""
     joint_noise: float = 0.05
     """Added to the scaled joints for the hands, so that a small data set's episodes cannot be told apart by them."""
     reach_radii: float = 3.0

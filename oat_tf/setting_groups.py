@@ -109,7 +109,10 @@ class SpriteSettings:
 
 @dataclasses.dataclass(frozen=True)
 class FeatureSettings:
-    """The fast MONet's `FeatureWeights`. A tuple is for an object's centre, shape, area, colour and learned code."""
+    """The `FeatureWeights` of the fast and robot MONets.
+
+    A tuple is for an object's centre, shape, area, colour and learned code.
+    """
 
     pose: tuple[float, ...] = (10.0, 1.0, 1.0, 1.0, 0.1)
     identity: tuple[float, ...] = (4.0, 0.2, 0.5, 2.5, 0.02)
@@ -142,8 +145,9 @@ class TransitionSettings:
     latent_limit: float = 12.0
     """No latent is this large, and the bound keeps an endless unroll finite."""
     action_limit: float = 8.0
-    """In standard deviations."""
+    """In standard deviations. This and the next two serve a robot's joints too."""
     action_change_limit: float = 5.0
+    """In ordinary changes."""
     least_action_change: float = 0.05
     """The floor of an ordinary change of action, as a share of the action's own spread."""
     aim_bend: float = 0.2

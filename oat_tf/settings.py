@@ -24,11 +24,11 @@ class Settings:
     memory: int = 9
     """M: memory slots for objects. The background has one more of its own."""
     latent: int = 23
-    """Features of a slot, besides its visibility."""
+    """Features of a slot, besides its visibility. The "robot" MONet sizes its own."""
     channels: int = 8
     """Width of the U-Net's first level. MONet's other widths follow from it."""
     sampled_pixels: int = 384
-    """How many pixels of each frame the fast MONet's loss is estimated on."""
+    """How many pixels of each frame a loss on sprites, or the transition's loss on pixels, is estimated on."""
     reference_side: int | None = None
     """Areas are in the pixels of a frame with this longer side, and grow with a larger one. None keeps them fixed."""
     min_area: float = 2.0
@@ -42,7 +42,7 @@ class Settings:
     vary_encode_steps: bool = True
     """Train some windows with fewer or more frames seen, as a stream on a robot has."""
     longest_window: int = 44
-    """The most frames of a window on which the warm-up trains the dynamics."""
+    """The most frames of a window on which the warm-up trains the dynamics. The "robot" MONet has `robot.window`."""
     aligned: bool = True
     """False gives detection k to memory slot k: the paper's OT."""
     remembers: bool = True

@@ -89,12 +89,11 @@ class Checkpoints:
             if change := difference(notes["identity"], self.identity):
                 raise OatError(f"the run in {self.folder} was started with {change}; restore that, or use a new folder")
             if notes["identity"]:
-                self.identity = notes[
-                    "identity"
-                ]  # so that what it lacks stays at its default, however often it resumes
+                # The stored one, so that what it lacks stays at its default, however often the run resumes.
+                self.identity = notes["identity"]
                 model.resume_settings(self.identity)
             self._assign("weight", named_weights(model))
-            if "sample-0" in stored:
+            if "sample-0" in stored:  # format 1
                 stored |= {"sample_frames": stored["sample-0"], "sample_actions": stored["sample-1"]}
             model.finished = tuple(notes["finished"])
             model.sample_episode = sample.from_arrays(stored, model.spec.camera_names)
@@ -107,7 +106,7 @@ class Checkpoints:
 
     def _assign(self, group: str, variables: Mapping[str, Any]) -> None:
         values = {key[len(group) + 1 :]: value for key, value in self._stored.items() if key.startswith(group)}
-        if f"{group}-0" in self._stored and len(values) == len(variables):
+        if f"{group}-0" in self._stored and len(values) == len(variables):  # format 1
             values = dict(zip(variables, values.values(), strict=True))
         for name in [*variables, *values]:
             if name not in values or name not in variables or tuple(variables[name].shape) != values[name].shape:

@@ -30,6 +30,7 @@ class TrainingStage(Learner):
     predicts: ClassVar[bool] = False
     """Whether it trains the dynamics. `keep_perception` skips the stages that do not."""
     quick_with_xla = False
+    """Whether compiling it pays on a CPU too."""
     most_visits = math.inf
     """Under a budget in minutes, the stage ends early once it has drawn this many examples for each frame there is."""
     least_steps = 0

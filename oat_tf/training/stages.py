@@ -39,6 +39,7 @@ class DynamicsStage(TrainingStage):
     title, steps_share, time_share, batch_size = "dynamics", 0.73, 0.635, 32
     predicts, quick_with_xla, most_visits = True, True, 30
     fewest_detections = 1
+    """That `trim` keeps, besides the background."""
 
     def __init__(
         self, model: Trainable, trained: Sequence[keras.layers.Layer] = (), terms: tuple[str, ...] = ()
