@@ -28,7 +28,8 @@ _TRAINING_SHARE = 1 / 3
 
 def calibrate(world: WorldModel, training: Reader, validation: Reader, seconds: float) -> dict[str, Any]:
     """The parts by name. When a part's share of `seconds` is up, it is given no further episode."""
-    end = time.monotonic() + seconds
+    end, world = time.monotonic() + seconds, world.copy()
+    world.bgr = False  # a recording's frames are RGB, whatever the robot's camera gives
     calibration: dict[str, Any] = {}
     for done, (name, fit) in enumerate(PARTS.items()):
         share = (end - time.monotonic()) / (len(PARTS) - done)

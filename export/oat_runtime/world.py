@@ -117,7 +117,7 @@ class WorldModel:
 
     def reset(self) -> None:
         """Forget the scene. Ids start again from 0, and `names` stay."""
-        self._state = None
+        self._state = self._last_goal = None
 
     def copy(self) -> WorldModel:
         """A second stream that starts from this one's state and shares its graphs."""

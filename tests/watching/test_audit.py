@@ -29,6 +29,13 @@ def test_the_faulty_episode_comes_first_with_its_moment_and_clip(watching, tmp_p
     assert corners == [(255, 255, 255), (255, 0, 0)] and watching.state is None
 
 
+def test_a_world_for_a_bgr_camera_audits_alike(watching, watching_bundle, tmp_path):
+    for_opencv = WorldModel(watching_bundle, bgr=True)
+    assert audit(for_opencv, episodes()[1:2], tmp_path / "bgr") == audit(watching, episodes()[1:2], tmp_path / "rgb")
+    assert (tmp_path / "bgr/clips/0.gif").read_bytes() == (tmp_path / "rgb/clips/0.gif").read_bytes()
+    assert for_opencv.bgr
+
+
 def test_only_an_earlier_audit_is_replaced(watching, tmp_path):
     audit(watching, episodes()[:2], tmp_path / "out")
     audit(watching, episodes()[:1], tmp_path / "out")

@@ -39,8 +39,9 @@ def audit(
     """
     world.description.calibrated("alarms")
     if world.false_alarms is None:
-        raise OatError("an audit needs the alarms, so false_alarms must be above 0")
+        raise OatError("an audit needs the alarms, so false_alarms must be above 0, and settings.camera.checked true")
     world, findings = world.copy(), []
+    world.bgr = False  # an episode's frames are RGB, whatever the robot's camera gives
     with new_folder(out, functools.partial(_check_replaceable, Path(out))) as folder:
         (folder / "clips").mkdir()
         for index, episode in enumerate(episodes):
