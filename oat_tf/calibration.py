@@ -30,7 +30,7 @@ def calibration_of(
     check_fit(world, dataset.spec)
     for name in ("train", split):
         if not len(dataset.lengths(name)):
-            raise OatError(f"the data set has no {name} episodes: three splits need at least three episodes")
+            raise OatError(f"the data set has no {name} episodes; convert three or more, with a share for each split")
     training = functools.partial(SplitClips(dataset, "train", 0).read, _TRAINING_FRAMES)
     validation = functools.partial(SplitClips(dataset, split, 0).read, _VALIDATION_FRAMES)
     end = time.monotonic() + seconds

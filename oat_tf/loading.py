@@ -66,7 +66,8 @@ def adapt(trained: OAT, spec: Spec, seed: int = 0, **changes: Any) -> OAT:
     with seeded(seed):
         monet = trained.monet.from_config(config | ({"spec": spec} if "spec" in config else {}))
         model = OAT(spec, settings, seed=seed, monet=monet, core=core.from_config(core.get_config()))
-    given, unfit = named_weights(trained), set(map(id, model.dynamics.unfit_weights(trained.dynamics)))
+    given = named_weights(trained)
+    unfit = set(map(id, [*model.monet.unfit_weights(trained.monet), *model.dynamics.unfit_weights(trained.dynamics)]))
     for name, weight in named_weights(model).items():
         if name in given and given[name].shape == weight.shape and id(weight) not in unfit:
             weight.assign(given[name])

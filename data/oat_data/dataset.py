@@ -104,7 +104,7 @@ class Dataset:
             raise OatError(f"length, batch_size and hop must be at least 1, not {length}, {batch_size} and {hop}")
         lengths = self.lengths(split)
         if not lengths:
-            raise OatError(f"{self.path} has no {split} episodes: three splits need at least three episodes")
+            raise OatError(f"{self.path} has no {split} episodes; convert three or more, with a share for each split")
         if max(lengths) < length:
             raise OatError(
                 f"every {split} episode of {self.path} is shorter than the window of {length} frames (the longest has "

@@ -23,7 +23,8 @@ def check_length(steps: int) -> None:
 def check_action_width(width: int) -> None:
     if width > ACTION_WIDTH:
         raise OatError(
-            f"its actions have {width} values, past the limit of {ACTION_WIDTH}; choose others with --action"
+            f"its actions or joints have {width} values, past the limit of {ACTION_WIDTH}; "
+            "choose others with --action or --joints"
         )
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import keras
@@ -74,6 +75,10 @@ class MONet(keras.layers.Layer):
     def make_dynamics(self, core: Core, spec: Spec, settings: Settings) -> BaseDynamics:
         """`settings` are the model's, which a MONet of your own need not share."""
         return Dynamics(settings, core, spec.actions, self.feature_weights, self.locate)
+
+    def unfit_weights(self, trained: Any) -> Sequence[keras.Variable]:
+        """Those that `oat_tf.adapt` must not take from a `trained` MONet of this kind, though their shapes fit."""
+        return ()
 
     def build(self, input_shape: Any) -> None:
         blank = Observation({UNNAMED_CAMERA: keras.ops.zeros((1, *self.size, 3), "uint8")})

@@ -60,8 +60,13 @@ class RobotDynamics(BaseDynamics):
         return self.contact.core
 
     def unfit_weights(self, trained: "RobotDynamics") -> Sequence[keras.Variable]:
-        same = self.arm.joints.resembles(trained.arm.joints) and self.arm.actions.resembles(trained.arm.actions)
-        return () if same else self.arm.weights
+        """The joints keep their scale whenever they do in the MONet, whose latents the arm reads."""
+        arm = self.arm
+        if not arm.joints.resembles(trained.arm.joints):
+            return arm.weights
+        if arm.actions.resembles(trained.arm.actions):
+            return ()
+        return [weight for weight in arm.weights if id(weight) not in map(id, arm.joints.weights)]
 
     def describe(self, state: SlotState) -> dict[str, Tensor]:
         joints = self.arm.joints.raw(joints_of(state.latent, self.joint_count))

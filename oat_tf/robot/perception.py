@@ -1,6 +1,7 @@
 """The MONet for a robot with joints: a background, the robot as its joints draw it, and the objects."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -61,6 +62,9 @@ class RobotMONet(MONet):
 
     def make_dynamics(self, core: Core, spec: Spec, settings: Settings) -> RobotDynamics:
         return RobotDynamics(settings, core, spec, self.feature_weights, self.painter.locate, self.painter.posture)
+
+    def unfit_weights(self, trained: "RobotMONet") -> Sequence[keras.Variable]:
+        return () if self.joints.resembles(trained.joints) else self.joints.weights
 
     @property
     def feature_weights(self) -> FeatureWeights:

@@ -185,7 +185,7 @@ def _check_data(data: Datasets, model: OAT) -> None:
     for split in ("train", "validation"):
         longest = max(data.lengths(split), default=0)
         if not longest:
-            raise OatError(f"{data.name} has no {split} episodes: three splits need at least three episodes")
+            raise OatError(f"{data.name} has no {split} episodes; convert three or more, with a share for each split")
         if longest < needed:
             raise OatError(
                 f"every {split} episode of {data.name} is shorter than the window of {needed} frames (the longest "

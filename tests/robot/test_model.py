@@ -111,6 +111,18 @@ def test_fit_runs_every_stage_on_short_windows_of_two_cameras_and_saves_what_the
     assert np.array_equal(toy.flat(oat_tf.adapt(loaded, dataset.spec, slots=14)), toy.flat(model))
 
 
+@pytest.mark.parametrize(("joint_shift", "action_shift"), [(1, 10), (10, 0)])
+def test_the_joints_are_read_back_rightly_after_adapting_to_another_robot(joint_shift, action_shift):
+    def shifted(statistics, by):
+        return replace(statistics, mean=tuple((statistics.mean + by * statistics.scale).tolist()))
+
+    trained = oat_tf.load("builtin:cubes")
+    joints, actions = shifted(trained.spec.joints, joint_shift), shifted(trained.spec.actions, action_shift)
+    model = oat_tf.adapt(trained, replace(trained.spec, joints=joints, actions=actions))
+    raw = np.float32([joints.mean])
+    np.testing.assert_allclose(model.dynamics.arm.joints.raw(model.monet.joints.scaled(raw)), raw, atol=1e-4)
+
+
 def test_a_further_camera_adds_a_hidden_object_mends_a_covered_one_and_leaves_a_plain_one_alone(monkeypatch):
     bridge = Bridge((40, 40), 14, 4, RobotSettings())
     carried = np.zeros((1, 4, 14), "float32")
