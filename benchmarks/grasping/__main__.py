@@ -19,7 +19,9 @@ class Trials(Benchmark):
     trials: Positional[Path]
 
     def measure(self, world: WorldModel) -> list[Figure]:
-        return cubes.measure(world, cubes.read_trials(self.trials))
+        trials = cubes.read_trials(self.trials)
+        cubes.hiding(world, trials).save(self.out / "hidden.png")
+        return cubes.measure(world, trials)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy.spatial import ConvexHull
 
-from benchmarks.grasping.following import follow, object_near
+from benchmarks.grasping.following import follow, object_near, watch
 from benchmarks.quality.figure import Figure
 from oat_data import Episode
 from oat_runtime import Future, Objects, WorldModel
+from oat_runtime.drawing import overlay
 
 SEEN = 2
 LIFTED_METRES, STILL_METRES = 0.04, 0.001
@@ -62,12 +64,27 @@ def measure(world: WorldModel, trials: list[dict[str, np.ndarray]]) -> list[Figu
     ]
 
 
+def hiding(world: WorldModel, trials: list[dict[str, np.ndarray]], columns: int = 6) -> Image.Image:
+    """The tracked objects, through the trial in which the robot hides the object that it is after for longest."""
+    spells = [np.flatnonzero(_shown(trial, trial["target"]) < HIDDEN) for trial in trials]
+    longest = max(range(len(trials)), key=lambda index: len(spells[index]) * (0 not in spells[index]))
+    episode, spell = as_episode(trials[longest]), spells[longest]
+    sights = watch(world, episode, 0, len(episode.frames))
+    during = spell[np.linspace(0, len(spell) - 1, columns - 2).astype(int)] if len(spell) else []
+    steps = [0, *during, len(sights) - 1]
+    return Image.fromarray(np.hstack([overlay(episode.frames[t], world.spec.geometry, sights[t], None) for t in steps]))
+
+
+def _shown(trial: dict[str, np.ndarray], cube: int) -> np.ndarray:
+    """[T]: the share of it that the first camera sees."""
+    outlines = [ConvexHull(corners).volume for corners in trial["corners"][:, cube]]
+    return np.sum(trial["masks"] == ARM + 1 + cube, (1, 2)) / outlines
+
+
 def _outcomes(
     world: WorldModel, trial: dict[str, np.ndarray], cube: int, sights: list[Objects], future: Future
 ) -> dict[str, list]:
-    corners, places = trial["corners"][:, cube], trial["places"][:, cube]
-    centres = corners.mean(1)
-    shown = np.sum(trial["masks"] == ARM + 1 + cube, (1, 2)) / [ConvexHull(each).volume for each in corners]
+    centres, places, shown = trial["corners"][:, cube].mean(1), trial["places"][:, cube], _shown(trial, cube)
     in_view = np.flatnonzero(shown > 0.5)
     first_id = object_near(world, sights[in_view[0]], centres[in_view[0]]) if len(in_view) else None
     tracked = [_distance(sights[t], first_id, centres[t]) <= 3 for t in in_view]

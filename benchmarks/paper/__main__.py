@@ -39,11 +39,13 @@ def main(out: Path, quick: bool = False, only: tuple[str, ...] = ("*",)) -> None
 
 def report(study: Study) -> Path:
     results = {name: result for name in study.conditions if (result := study.stored(name))}
-    out, worlds = study.out, [world for world in study.scale.episodes if world != "squares"]
+    out, worlds = study.out, study.scale.worlds
     out.mkdir(parents=True, exist_ok=True)
     for world in worlds:
         strips = {title: out / "results" / f"{world}-{name}-0.png" for name, title in tables.RIVALS.items()}
         figures.side_by_side(strips, out / f"unrolls-{world}.png")
+    strips = {title: out / "results" / f"{name}.png" for name, title in tables.HOUR.items()}
+    figures.side_by_side(strips, out / "unrolls-hour.png")
     figures.side_by_side({name: out / "results" / f"masks-{name}-0.png" for name in CLAIM_2}, out / "unrolls-masks.png")
     figures.horizon(results, out / "horizon.png")
     (out / "report.md").write_text(tables.page(results, worlds), encoding="utf-8")

@@ -3,12 +3,12 @@
 Each entity is a deterministic vector and a Gaussian. A frame is explained by refining the Gaussians a few times, from
 the error of their own picture. A pairwise network moves them on by an action. The only loss is the pixels' ELBO.
 
-It is smaller than the published one in these ways: frames are averaged down to `side`, the broadcast decoder's kernels
-are 1×1, and the refinement is not given each entity's leave-one-out likelihood.
+The pixels' spread, the KL's weight and the clipping are those of the authors' code. It is smaller than theirs: frames
+are averaged down to `side`, the latents are a quarter as wide, and the kernels are 1×1 and 2×2 where theirs are 5×5.
 """
 
 import dataclasses
-import math
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ from oat_tf.learner import Learner
 from oat_tf.noise import Noise
 from oat_tf.tensors import Size, Tensor, flatten_pixels, grid, log_softmax, seeded
 
+_PATCH = 2
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -30,12 +32,13 @@ class Options:
     latent: int = 16
     width: int = 32
     side: int = 32
-    sd: float = 0.1
-    kl_weight: float = 1.0
+    sd: float = 0.17
+    kl_weight: float = 0.01
     first_refinements: int = 4
     """On a window's first frame. Each later frame that is seen gets one."""
-    seen: int = 3
-    learning_rate: float = 2e-3
+    least_seen: int = 3
+    learning_rate: float = 1e-3
+    max_gradient_norm: float = 5.0
 
 
 class Entities(NamedTuple):
@@ -82,16 +85,17 @@ class Refinement(layers.Layer):
 
     def __init__(self, width: int, latent: int) -> None:
         super().__init__()
-        self.convolutions = [layers.Conv2D(n, 3, 2, "same", activation="elu") for n in (width // 2, width, width)]
+        self.by_patch = [Dense(width, "relu"), Dense(2 * width, "relu")]
         self.summary, self.lstm = Dense(4 * width, "elu"), layers.LSTMCell(2 * width)
         self.change = Dense(2 * latent)
         self.built = True
 
     def step(self, maps: Tensor, vectors: Tensor, recurrent: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """Takes maps [B·K,H,W,C] and vectors [B·K,·]."""
-        for layer in self.convolutions:
-            maps = layer(maps)
-        seen = ops.concatenate([self.summary(ops.reshape(maps, (-1, math.prod(maps.shape[1:])))), vectors], -1)
+        patches = tf.nn.space_to_depth(maps, _PATCH)
+        for layer in self.by_patch:
+            patches = layer(patches)
+        seen = ops.concatenate([self.summary(_standardised(ops.mean(patches, (1, 2)), -1)), vectors], -1)
         hidden, recurrent = self.lstm(seen, recurrent)
         return self.change(ops.concatenate([hidden, seen], -1)), recurrent
 
@@ -120,7 +124,7 @@ class OP3(Learner):
     """Takes OAT's batches. A window of one frame trains the refinement and the decoder alone."""
 
     def __init__(self, spec: Spec, options: Options, seed: int = 0) -> None:
-        super().__init__(("likelihood", "kl"), 100.0, seed)
+        super().__init__(("likelihood", "kl"), options.max_gradient_norm, seed)
         self.spec, self.options = spec, options
         self.pool = max(max(spec.size) // options.side, 1)
         self.size = (spec.size[0] // self.pool, spec.size[1] // self.pool)
@@ -138,8 +142,8 @@ class OP3(Learner):
         prior = Entities(zeros, zeros, zeros)
         return list(self._explanations(guess, prior, frames, self.options.first_refinements, noise))
 
-    def correct(self, predicted: Entities, frames: Tensor, noise: Noise, refinements: int = 1) -> list[Explanation]:
-        return list(self._explanations(predicted, predicted, frames, refinements, noise))
+    def correct(self, predicted: Entities, frames: Tensor, noise: Noise) -> list[Explanation]:
+        return list(self._explanations(predicted, predicted, frames, 1, noise))
 
     def advance(self, entities: Entities, actions: Tensor, noise: Noise | None) -> Entities:
         statistics = self.spec.actions
@@ -157,10 +161,13 @@ class OP3(Learner):
     def loss_terms(self, batch: Any, noise: Noise, training: bool) -> dict[str, Tensor]:
         """The ELBO after every refinement and every prediction. Later ones count for more."""
         frames = ops.unstack(batch["frames"], axis=1)
-        steps = self.begin(frames[0], noise)[1:]
+        steps, least = self.begin(frames[0], noise)[1:], self.options.least_seen
+        # Some windows are seen to their end, or it would drift when it is shown more frames than in training.
+        seen = least + 2 * (len(frames) - least) * noise.uniform(ops.shape(frames[0])[0]) ** 2
         for t, frame in enumerate(frames[1:], 1):
             predicted = self.advance(steps[-1].entities, batch["actions"][:, t - 1], noise)
-            steps += self.correct(predicted, frame, noise, refinements=int(t < self.options.seen))
+            before, after = self.correct(predicted, frame, noise)
+            steps += [before, keras.tree.map_structure(functools.partial(_chosen, t < seen), after, before)]
         weights = np.linspace(1, 3, len(steps), dtype="float32") / (2 * len(steps))
         return {
             "likelihood": ops.sum(ops.stack([step.nll for step in steps], 1) * weights, 1),
@@ -177,7 +184,8 @@ class OP3(Learner):
         for left in reversed(range(refinements + 1)):
             with tf.GradientTape() as tape:
                 tape.watch(entities[1:])
-                log_masks, colours = self.decoder.draw(entities.fixed, _sample(entities, noise), self.size)
+                sample = _sample(entities, noise)
+                log_masks, colours = self.decoder.draw(entities.fixed, sample, self.size)
                 joint = log_masks - ops.sum(ops.square(target - colours), -1, keepdims=True) / (2 * options.sd**2)
                 likelihood = ops.logsumexp(joint, 1, keepdims=True)
                 nll, kl = -ops.sum(likelihood, (1, 2, 3)), _kl(entities, prior)
@@ -189,16 +197,22 @@ class OP3(Learner):
             masks, posterior = ops.exp(log_masks), ops.exp(joint - likelihood)
             # The likelihood's slopes in the colours and in the mask logits have a closed form.
             evidence = [_standardised(posterior * (target - colours), (2, 3)), posterior - masks, posterior]
+            without = ops.log(1 - posterior + 1e-3)  # the likelihood that is left if the entity is taken out
+            evidence += [_standardised(log_masks, 2), _standardised(likelihood + without, 2)]
             shared = [4 * target - 2, _standardised(likelihood, 2), grid(self.size)]
             maps = [4 * colours - 2, masks, *evidence, *(ops.zeros_like(masks) + part for part in shared)]
             maps = ops.stop_gradient(ops.concatenate(maps, -1))
             change, recurrent = self.refinement.step(
                 ops.reshape(maps, (-1, *self.size, maps.shape[-1])),
-                ops.reshape(ops.concatenate([*entities, *slopes], -1), (-1, 5 * latent)),
+                ops.reshape(ops.concatenate([*entities, sample, *slopes], -1), (-1, 6 * latent)),
                 recurrent,
             )
             move, narrow = ops.split(0.3 * ops.reshape(change, (-1, options.slots, 2 * latent)), 2, -1)
             entities = Entities(entities.fixed, entities.mean + move, ops.clip(entities.log_sd + narrow, -6, 2))
+
+
+def _chosen(which: Tensor, one: Tensor, other: Tensor) -> Tensor:
+    return ops.where(ops.reshape(which, (-1, *[1] * (len(one.shape) - 1))), one, other)
 
 
 def _gated(outputs: Tensor) -> Tensor:

@@ -34,27 +34,26 @@ class Study:
 
     def __init__(self, out: Path, scale: Scale) -> None:
         self.out, self.scale, self.conditions = out, scale, conditions(scale)
-        self._stamp = json.loads(json.dumps(dataclasses.asdict(scale)))
 
     def stored(self, name: str) -> dict[str, Any] | None:
         path = self.out / "results" / f"{name}.json"
         if not path.exists():
             return None
         result = json.loads(path.read_bytes())
-        if result["scale"] != self._stamp:
+        if result["scale"]["steps"] != self.scale.steps:
             raise OatError(f"{path} comes from a run of another size, such as --quick; choose another --out")
         return result
 
     def result(self, name: str) -> dict[str, Any]:
         if (result := self.stored(name)) is not None:
             return result
-        condition = self._tuned(self.conditions[name])
+        condition = self.conditions[name]
         model, spent = self._train(condition)
         data = self._data(condition.world)
-        evaluation = score(roll_of(model), data, condition.split, condition.horizon, SEEN, self.scale.windows)
+        evaluation = score(roll_of(model), data, "test", condition.horizon, SEEN, self.scale.windows)
         result = {
             "condition": dataclasses.asdict(condition),
-            "scale": self._stamp,
+            "scale": dataclasses.asdict(self.scale),
             **spent,
             **_kept(evaluation.figures),
         }
@@ -66,16 +65,10 @@ class Study:
             path.write_text(json.dumps(result) + "\n")
         return result
 
-    def _tuned(self, condition: Condition) -> Condition:
-        if not condition.best_of:
-            return condition
-        best = max(map(self.result, condition.best_of), key=lambda result: result["unroll_ari"])
-        return dataclasses.replace(condition, settings=best["condition"]["settings"] | condition.settings)
-
     def _train(self, condition: Condition) -> tuple[Any, dict[str, Any]]:
         data, scale = self._data(condition.world), self.scale
         seconds = self.result(condition.as_long_as)["seconds"] if condition.as_long_as else None
-        seconds = 60 * scale.squares_minutes if condition.world == "squares" else seconds
+        seconds = 60 * condition.minutes if condition.minutes else seconds
         perception = self._model(condition.perception_of) if condition.perception_of else None
         if scale.trial_run:
             seconds = None if seconds is None else 1e-3
@@ -95,6 +88,8 @@ class Study:
 
     def _model(self, name: str) -> oat_tf.OAT:
         """Its budget is in steps, so one whose file is gone comes out the same again."""
+        if name not in self.conditions:
+            return oat_tf.load(name)
         path = self.out / "models" / f"{name}.keras"
         self.result(name)
         return oat_tf.load(path) if path.exists() else self._train(self.conditions[name])[0]
@@ -103,17 +98,16 @@ class Study:
         path, count = self.out / "data" / world, self.scale.episodes[world]
         if not path.exists():
             size = (self.scale.side,) * 2
-            episodes = squares.episodes(count) if world == "squares" else worlds.simulate(world, count, 0, size)
+            scene = squares.SCENES.get(world)
+            episodes = scene(count) if scene else worlds.simulate(world, count, 0, size)
             oat_data.convert(episodes, path, step_seconds=worlds.STEP_SECONDS.get(world), workers=1)
         return oat_data.load(path)
 
-    def _hidden(self, model: oat_tf.OAT) -> dict[str, dict[str, float]]:
-        world, shares = oat_export.live(model), {}
-        for steps in self.scale.hidden_steps:
-            trials = worlds.hidden_trials(self.scale.hidden_trials, 0, model.spec.size, steps)
-            results = [hidden.judge(trial, hidden.roll_out(world, trial.episode, SEEN)) for trial in trials]
-            shares[str(steps)] = hidden.Result(*np.mean(results, 0).tolist())._asdict()
-        return shares
+    def _hidden(self, model: oat_tf.OAT) -> dict[str, float]:
+        world = oat_export.live(model) if self.scale.trial_run else oat_export.snapshot(model)
+        trials = worlds.hidden_trials(self.scale.hidden_trials, 0, model.spec.size, self.scale.hidden_steps)
+        results = [hidden.judge(trial, hidden.roll_out(world, trial.episode, SEEN)) for trial in trials]
+        return hidden.Result(*np.mean(results, 0).tolist())._asdict()
 
 
 def _kept(figures: dict[str, Any]) -> dict[str, Any]:

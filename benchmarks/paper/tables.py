@@ -4,11 +4,17 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from benchmarks.paper.conditions import CLAIM_2, CORES, TAKEN_OUT
+from benchmarks.paper.conditions import CLAIM_2, CORES, MEMORIES, TAKEN_OUT
 
 Results = dict[str, dict[str, Any]]
-RIVALS = {"oat": "OAT", "ot": "OT", "op3": "OP3"}
-MEMORIES = {"tabletop-oat-0": "with the memory", "tabletop-no-memory": "without"}
+RIVALS = {"oat": "OAT", "ot": "OT"}
+HOUR = {"hour-oat": "OAT", "hour-op3": "OP3"}
+_HIDDEN = {
+    "same_id": "observing: same id afterwards",
+    "awaited": "observing: within 3 pixels just before it reappears",
+    "placed": "imagining: within 3 pixels at the end",
+    "repeat_placed": "staying put: the same",
+}
 _MEASURES = ("seeds", "Encoding ARI", "Unroll ARI", "IoU, last step", "Unroll Pixel Error ×1000", "seconds")
 
 
@@ -40,26 +46,21 @@ def page(results: Results, worlds: Sequence[str]) -> str:
     parts = ["# The paper's claims", "A figure after ± is the standard deviation over seeds.", "## Claim 1"]
     for world in worlds:
         rows = {title: seeds(results, f"{world}-{name}") for name, title in RIVALS.items()}
-        against = {rival: verdict(rows["OAT"], rows[rival]) for rival in ("OT", "OP3")}
-        if rows["OP3"] and not any(map(has_learned, rows["OP3"])):
-            against["OP3"] = "inconclusive, since OP3 has not learned in this time"
-        parts += [f"### {world.capitalize()}", _scores(rows), *(f"Against {k}: {v}." for k, v in against.items())]
+        parts += [f"### {world.capitalize()}", _scores(rows), f"Against OT: {verdict(*rows.values())}."]
         parts += [f"![Unrolls side by side](unrolls-{world}.png)"] if any(rows.values()) else []
-    tuning = seeds(results, "tabletop-op3-tuning")
     parts += ["### OP3 on the squares", _scores({"OP3": one("squares-op3")})]
-    parts += ["### OP3's tuning, on validation", _scores({_changes(result): [result] for result in tuning})]
+    parts += ["### An hour each on the tabletop", _scores({title: one(name) for name, title in HOUR.items()})]
+    for result in one("hour-op3"):
+        learned = "OP3 has learned." if has_learned(result) else "Inconclusive: OP3 has not learned in this time."
+        parts += [learned, "![Unrolls side by side](unrolls-hour.png)"]
     parts += ["## Claim 2", _scores({name: seeds(results, f"masks-{name}") for name in CLAIM_2})]
     parts += ["![Error against the horizon](horizon.png)", "![Unrolls side by side](unrolls-masks.png)"]
-    cores = {core: one(f"masks-core-{core}") for core in CORES[:-1]} | {CORES[-1]: one("masks-aligned-slots-0")}
+    cores = {core: seeds(results, f"core-{core}") for core in CORES}
     parts += ["## Claim 3", _scores(cores), "## Claim 4", _hidden(results)]
     taken_out = {"fast": one("tabletop-oat-0")} | {f"without {p}": one(f"tabletop-without-{p}") for p in TAKEN_OUT}
     parts += ["## What `fast` adds", _scores(taken_out)]
     parts += ["## The `paper` preset, narrowed, on the squares", _scores({"paper": one("squares-paper")})]
     return "\n\n".join(parts) + "\n"
-
-
-def _changes(result: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in result["condition"]["settings"].items()) or "defaults"
 
 
 def _scores(rows: dict[str, list[dict[str, Any]]]) -> str:
@@ -78,20 +79,13 @@ def _scores(rows: dict[str, list[dict[str, Any]]]) -> str:
 
 
 def _hidden(results: Results) -> str:
-    header = [
-        "",
-        "steps hidden",
-        "observing: same id afterwards",
-        "imagining: within 3 pixels",
-        "staying put: the same",
+    lines = [
+        [name, str(len(runs)), *(_mean([run["hidden"][key] for run in runs], 2) for key in _HIDDEN)]
+        if (runs := seeds(results, name))
+        else [name, "not run"]
+        for name in MEMORIES
     ]
-    lines = []
-    for name, title in MEMORIES.items():
-        lines += [
-            [title, steps, *(f"{shares[key]:.0%}" for key in ("same_id", "placed", "repeat_placed"))]
-            for steps, shares in results.get(name, {}).get("hidden", {}).items()
-        ] or [[title, "not run"]]
-    return _table(header, lines)
+    return _table(["", "seeds", *_HIDDEN.values()], lines)
 
 
 def _mean(values: list[float], digits: int) -> str:

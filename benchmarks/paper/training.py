@@ -15,11 +15,11 @@ _HYBRIDS = {"seeded-attention": WithRecurrentAttention, "geometry": WithOpaqueLa
 
 
 def train_op3(condition: Condition, data: Dataset, seconds: float) -> tuple[OP3, int]:
-    """Half of the time goes to single frames, and half to windows whose second half is predicted."""
+    """A third of the time each goes to single frames, to short windows, and to long ones."""
     options, seed = Options(**condition.settings), condition.seed
     model = OP3(data.spec, options, seed)
     model.compile(keras.optimizers.Adam(options.learning_rate))
-    sizes = (1, 16), (2 * options.seen, 4)
+    sizes = (1, 16), (2 * options.least_seen, 4), (min(16, *data.lengths("train")), 2)
     phases = [data.windows("train", length, batch, seed=seed, drop_remainder=True) for length, batch in sizes]
     return model, fit_for(model, seconds, phases)
 

@@ -18,7 +18,7 @@ def cubes(
     /,
     task: Literal["one", "both", "public"] = "one",
     trials: int = 100,
-    seed: int = 300_000,
+    seed: int = 500_000,
     ways: tuple[Way, ...] = WAYS,
     replan: int = 3,
 ) -> dict:

@@ -30,19 +30,23 @@ class Result(NamedTuple):
     placed: bool
     repeat_placed: bool
     drawn_while_hidden: float
+    awaited: bool
+    """Whether, observing, it is placed rightly in the last frame that hides it. A lost one is where it last was."""
 
 
 def judge(trial: HiddenTrial, rollout: Rollout) -> Result:
     table = overlaps(trial.episode.masks, rollout.observed)
     before = match(table[:SEEN].sum(0)).get(trial.object_id, -1)
     after = match(table[-SEEN:].sum(0)).get(trial.object_id)
-    end = trial.positions[-1]
+    end, last_hidden = trial.positions[-1], trial.hidden[-1]
+    known = [places[before] for places in rollout.followed[: last_hidden + 1] if before in places] or [np.inf]
     return Result(
         trial.pushed,
         same_id=before == after,
         placed=np.linalg.norm(rollout.centroids.get(before, np.inf) - end) <= TOLERANCE,
         repeat_placed=np.linalg.norm(trial.positions[SEEN - 1] - end) <= TOLERANCE,
         drawn_while_hidden=np.mean((rollout.labels[trial.hidden] == before).any((1, 2))),
+        awaited=np.linalg.norm(known[-1] - trial.positions[last_hidden]) <= TOLERANCE,
     )
 
 

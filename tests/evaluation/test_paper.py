@@ -23,15 +23,14 @@ def result(unroll_ari, error=1.0):
 
 @pytest.fixture(scope="module")
 def op3():
-    return OP3(tiny.SPEC, Options(slots=3, latent=4, width=8, side=12, first_refinements=2, seen=2))
+    return OP3(tiny.SPEC, Options(slots=3, latent=4, width=8, side=12, first_refinements=2, least_seen=2))
 
 
 @pytest.mark.parametrize("scale", [Scale(), QUICK])
 def test_each_condition_comes_after_those_that_it_needs(scale):
     found = conditions(scale)
     for place, condition in enumerate(found.values()):
-        assert {condition.perception_of, condition.as_long_as, *condition.best_of} <= {None, *list(found)[:place]}
-        assert all(found[name].split == "validation" for name in condition.best_of)
+        assert {condition.perception_of, condition.as_long_as} <= {None, "builtin:tabletop", *list(found)[:place]}
 
 
 def test_every_weight_of_op3_gets_a_gradient(op3):
@@ -60,6 +59,17 @@ def test_an_action_is_the_red_squares_move():
     np.testing.assert_array_equal(np.diff(corners, axis=0), episode.actions)
 
 
+def test_a_delayed_action_moves_the_red_square_later_and_that_alone_moves_the_other():
+    pushes = 0
+    for episode in squares.delayed(20):
+        red, other = (np.array([np.argwhere(mask == each).min(0)[::-1] for mask in episode.masks]) for each in (1, 2))
+        np.testing.assert_array_equal(np.diff(red, axis=0)[squares.DELAY :], episode.actions[: -squares.DELAY])
+        pushed = np.diff(other, axis=0).any(-1)
+        assert (np.abs(other - red).max(-1)[1:][pushed] == 8).all()
+        pushes += pushed.sum()
+    assert pushes > 40
+
+
 @pytest.mark.parametrize(
     ("theirs", "words"), [((0.5, 0.52), "is ahead"), ((0.6, 0.9), "within the spread"), ((0.95, 0.96), "is behind")]
 )
@@ -67,10 +77,9 @@ def test_a_claim_must_hold_by_more_than_the_spread(theirs, words):
     assert words in tables.verdict([result(0.8), result(0.82)], list(map(result, theirs)))
 
 
-@pytest.mark.parametrize(("error", "words"), [(1.5, "OP3: OAT is ahead"), (2.5, "OP3: inconclusive")])
+@pytest.mark.parametrize(("error", "words"), [(1.5, "OP3 has learned"), (2.5, "Inconclusive")])
 def test_beating_an_op3_that_has_not_learned_proves_nothing(error, words):
-    results = {f"room-oat-{seed}": result(0.8) for seed in (0, 1)}
-    assert words in tables.page(results | {f"room-op3-{seed}": result(0.5, error) for seed in (0, 1)}, ["room"])
+    assert words in tables.page({"hour-oat": result(0.8), "hour-op3": result(0.5, error)}, [])
 
 
 def test_a_stored_result_is_not_run_again_nor_mixed_with_another_scales(tmp_path):
