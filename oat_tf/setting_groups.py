@@ -161,6 +161,8 @@ class TransitionSettings:
     """The logit with which z starts to step towards m."""
     memorise_bias: float = 1.0
     """The logit with which m starts to step towards z."""
+    memory_moves: bool = False
+    """Whether m takes each predicted motion along with z. One that does not lags, and recalling it drags z back."""
     visibility_inertia: float = 3.0
     """The logit with which an object starts to stay visible, or hidden."""
 

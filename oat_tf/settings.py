@@ -140,7 +140,11 @@ _CHOICES = {
 }
 
 PRESETS = {
-    "fast": Settings(reference_side=64, scene=SceneSettings(surveyed=True)),
+    "fast": Settings(
+        reference_side=64,
+        scene=SceneSettings(surveyed=True),
+        transition=groups.TransitionSettings(memory_moves=True),
+    ),
     "paper": Settings(
         monet="paper",
         reference_side=64,

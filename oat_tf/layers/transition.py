@@ -111,8 +111,11 @@ class Transition(keras.layers.Layer):
         moving = ops.sigmoid(settings.moving_gain * heads.moving)
         recall = ops.sigmoid(heads.recall + settings.recall_bias)
         memorise = ops.sigmoid(heads.memorise + settings.memorise_bias)
-        delta_z = moving * self.pace * heads.motion + recall * (m - z)
+        motion = moving * self.pace * heads.motion
+        delta_z = motion + recall * (m - z)
         next_z = _bounded(z + delta_z, settings.latent_limit) * used
+        if settings.memory_moves:
+            m = _bounded(m + motion, settings.latent_limit) * used
         delta_m = memorise * (next_z - m)
 
         inertia = settings.visibility_inertia * (2 * state.visibility[:, 1:] - 1)

@@ -65,6 +65,15 @@ def test_only_the_transformer_lets_one_object_affect_another(core, interacts):
     assert (np.abs(outcomes[0] - outcomes[1]).max() > 1e-5) == interacts
 
 
+@pytest.mark.parametrize("moves", [True, False])
+def test_only_a_memory_that_moves_keeps_up_with_an_imagined_object(moves):
+    model = tiny.stirred(slots=4, transition={"memory_moves": moves})
+    (state,) = stream(model, OBJECTS)
+    for _ in range(3):
+        state = model.dynamics.step(state, np.array([[1, -2]], "float32"))
+    assert np.allclose(state.memory, state.latent, atol=1e-5) == moves
+
+
 def test_a_hidden_object_keeps_its_slot_and_is_not_visible(new):
     first, *hidden, last = stream(new, OBJECTS, *[OBJECTS[1:]] * 55, OBJECTS)
     slot = slot_of(first, OBJECTS[0])
