@@ -75,8 +75,9 @@ class RobotMONet(MONet):
             return values
 
         features = self.settings.features
+        centre, shape, area = features.pose[:3]
         return FeatureWeights(
-            pose=weights(*features.pose[:3], 0),
+            pose=weights(centre, shape, area, 0),
             background=np.zeros(self.width, "float32"),
             identity=weights(*features.identity[:4]),
             goal=weights(1 / pixel_pitch(self.size), features.goal_shape, 0, 0),
