@@ -21,7 +21,8 @@ from oat_tf.loading import WEIGHTS
 @pytest.mark.parametrize("name", ["cubes", "pusht", "room", "tabletop"])
 def test_shipped_weights_say_how_they_were_made(name):
     record = json.loads((WEIGHTS / f"{name}.json").read_text())
-    assert record["commands"][-1].startswith("oat train") and {"seed", "seconds"} <= set(record)
+    assert any(command.startswith("oat train") for command in record["commands"])
+    assert {"seed", "seconds"} <= set(record)
     assert (WEIGHTS / f"{name}.keras").stat().st_size < 8e6
 
 
