@@ -49,7 +49,11 @@ class Grasps(Faults):
         for cases in ((Case(SOUND, episode) for episode in sound), grasps(self.trials), grasps(self.drops)):
             for case in cases:
                 tally.add(case, trace(world, case.episode))
-        return [*tally.caught(0.85, 0.99), *tally.figures(f"alarms where a grasp is {OFF_AIM}", [OFF_AIM])]
+        return [
+            *tally.caught(0.85, 0.99),
+            tally.named({"missed": "grasp missed", "dropped": "dropped"}),
+            *tally.figures(f"alarms where a grasp is {OFF_AIM}", [OFF_AIM]),
+        ]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Streams episodes past our alarms and two rivals, and counts what each catches in time."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -57,6 +57,11 @@ class Tally:
         for who in ("ours", *RIVALS):
             share = float(np.mean([row[who] for row in rows])) if rows else None
             yield Figure(f"{name}: {who}", share, *((must, aim) if who == "ours" else ()), count=len(rows))
+
+    def named(self, causes: Mapping[str, str]) -> Figure:
+        """`causes` has the right cause for each kind of episode."""
+        right = [row["cause"] == causes[row["kind"]] for row in self.rows if row["kind"] in causes]
+        return Figure("faults whose first alarm names them", float(np.mean(right)) if right else None, count=len(right))
 
     def caught(self, must: float, aim: float) -> list[Figure]:
         kinds = list(dict.fromkeys(row["kind"] for row in self.rows if row["onset"] is not None))
