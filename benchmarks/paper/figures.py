@@ -13,14 +13,23 @@ _TRAINED_STEPS = 6
 
 
 def side_by_side(strips: dict[str, Path], out: Path) -> None:
-    """The truth, and under it each model's predictions. A strip holds two examples of three rows each."""
+    """The truth, and under it each model's predictions. A strip holds two examples of three rows each.
+
+    A model's own slots choose its examples, so one with other examples gets its own row of the truth.
+    """
     rows = {title: np.split(np.asarray(Image.open(path)), 6) for title, path in strips.items() if path.exists()}
     if not rows:
         return
-    truth = next(iter(rows.values()))
-    shown = {"truth": (truth[0], truth[3])} | {title: (strip[1], strip[4]) for title, strip in rows.items()}
+    shown: list[tuple[str, list[np.ndarray]]] = []
+    above: list[np.ndarray] = []
+    for title, strip in rows.items():
+        truths, predictions = strip[0::3], strip[1::3]
+        if not np.array_equal(truths, above):
+            shown.append(("truth", truths))
+        shown.append((title, predictions))
+        above = truths
     figure = Figure((14, 0.85 * len(shown)), layout="constrained")
-    for axes, (title, examples) in zip(figure.subplots(len(shown), 2), shown.items(), strict=True):
+    for axes, (title, examples) in zip(figure.subplots(len(shown), 2), shown, strict=True):
         for axis, example in zip(axes, examples, strict=True):
             axis.imshow(example, interpolation="nearest")
             axis.set(xticks=[], yticks=[], frame_on=False)

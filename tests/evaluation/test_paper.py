@@ -6,8 +6,9 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
-from benchmarks.paper import squares, tables
+from benchmarks.paper import figures, squares, tables
 from benchmarks.paper.__main__ import main
 from benchmarks.paper.conditions import QUICK, Scale, conditions
 from benchmarks.paper.op3 import OP3, Entities, Options
@@ -80,6 +81,16 @@ def test_a_claim_must_hold_by_more_than_the_spread(theirs, words):
 @pytest.mark.parametrize(("error", "words"), [(1.5, "OP3 has learned"), (2.5, "Inconclusive")])
 def test_beating_an_op3_that_has_not_learned_proves_nothing(error, words):
     assert words in tables.page({"hour-oat": result(0.8), "hour-op3": result(0.5, error)}, [])
+
+
+def test_a_model_with_other_examples_is_drawn_under_its_own_truth(tmp_path):
+    truths = {"first": (200, 0, 0), "second": (0, 200, 0)}
+    for name, truth in truths.items():
+        rows = np.uint8([truth, (9, 9, 9), (9, 9, 9)] * 2)
+        Image.fromarray(np.tile(rows[:, None], (1, 8, 1))).save(tmp_path / f"{name}.png")
+    figures.side_by_side({name: tmp_path / f"{name}.png" for name in truths}, tmp_path / "all.png")
+    drawn = Image.open(tmp_path / "all.png").convert("RGB").getcolors(2**24)
+    assert set(truths.values()) <= {colour for _, colour in drawn}
 
 
 def test_a_stored_result_is_not_run_again_nor_mixed_with_another_scales(tmp_path):
