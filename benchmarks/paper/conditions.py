@@ -57,6 +57,7 @@ class Condition:
         perception_of: the condition, or the shipped model, whose trained MONet this one starts with.
         as_long_as: the condition whose wall time this one gets.
         minutes: its own wall time. With neither, it gets the scale's steps.
+        longer: how many times those steps it gets.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Condition:
     perception_of: str | None = None
     as_long_as: str | None = None
     minutes: float | None = None
+    longer: int = 1
     horizon: int = 15
     hidden: bool = False
 
@@ -91,7 +93,8 @@ def conditions(scale: Scale) -> dict[str, Condition]:
     sharing = f"core-{CORES[0]}-0"
     for seed, core in itertools.product(range(scale.seeds), CORES):
         name, settings = f"core-{core}-{seed}", _TRUE_MASKS | {"slots": 3, "memory": 2, "core": core}
-        found.append(Condition(name, "delayed", "oat", settings, seed, None if name == sharing else sharing))
+        shared = None if name == sharing else sharing
+        found.append(Condition(name, "delayed", "oat", settings, seed, shared, longer=1 if scale.trial_run else 4))
     perception = first if scale.trial_run else "builtin:tabletop"
     for seed, (name, remembers) in itertools.product(range(scale.seeds), MEMORIES.items()):
         settings = {"remembers": remembers}

@@ -46,6 +46,6 @@ def train_oat(
         model.finished = ("background", "perception")
     model.compile("adam")
     whole_episodes = data.windows("train", min(data.lengths("train")), seed=seed, masks=settings.true_masks)
-    warmup = oat_tf.Warmup(minutes=seconds / 60) if seconds else oat_tf.Warmup(steps=scale.steps)
+    warmup = oat_tf.Warmup(minutes=seconds / 60) if seconds else oat_tf.Warmup(steps=condition.longer * scale.steps)
     model.fit(whole_episodes, warmup=warmup, epochs=0, verbose=0)
     return model, None
